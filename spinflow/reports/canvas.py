@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
+from unicodedata import east_asian_width
 
+import numpy as np
 from matplotlib import font_manager, style
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
@@ -60,10 +62,22 @@ class Hints(Artist):
 
 
 def drawn(draw: Callable[[Figure], None]) -> Figure:
+    """A drawing that places its own axes calls `set_layout_engine(None)`, and is saved in half the time."""
     with _styled():
         figure = Canvas(layout="constrained")
         draw(figure)
     return figure
+
+
+def text_widths(texts: Sequence[str]) -> Floats:
+    """In font sizes."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    font.set_size(100, 72)
+    advance = {
+        letter: 1.0 if east_asian_width(letter) in "WF" else font.load_char(ord(letter)).horiAdvance / 6400
+        for letter in set("".join(texts))
+    }
+    return np.array([sum(map(advance.__getitem__, text)) for text in texts])
 
 
 def picture(figure: Figure, format: str, dpi: int = DPI) -> bytes:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spinflow.arrays import Floats
+from spinflow.arrays import Floats, Ints
 from spinflow.reports.colors import FAINT, INK, MARKERS, MUTED, NEGATIVE, POSITIVE, RULE, SERIES
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 WIDTH = 8.6  # inches
 TICK_WIDTH = 0.5
+AXIS_HEIGHT = 0.42  # of an x axis's numbers and title
+PANEL_GAP = 0.25
+ROW_FONT = 8  # points
 MOST_ROWS = 40  # in a chart with one row for each edge or variable
 
 Numbers = Sequence[float | None] | Floats
@@ -70,28 +73,49 @@ def network(figure: Figure, network: Network, **options: Any) -> None:
 
 def rows(figure: Figure, labels: Sequence[str], columns: Sequence[Column]) -> None:
     """A dot for each of the first rows, in panels side by side."""
+    from matplotlib.transforms import ScaledTranslation
+
+    from spinflow.reports.canvas import text_widths
+
     labels = labels[:MOST_ROWS]
     heights = np.arange(len(labels))
-    figure.set_size_inches(min(WIDTH, 4 + 2.3 * len(columns)), 0.7 + 0.165 * max(len(labels), 3))
-    for axes, column in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
-        values = _floats(column.values[:MOST_ROWS])
-        colors = np.where(values < 0, NEGATIVE, POSITIVE)
-        axes.axvline(column.mark, color=MUTED, linewidth=0.7)
-        if column.low is not None and column.high is not None:
-            low, high = _floats(column.low[:MOST_ROWS]), _floats(column.high[:MOST_ROWS])
-            axes.hlines(heights, low, high, colors=list(colors), linewidth=2.2, alpha=0.4)
-        elif not column.share:
-            axes.hlines(heights, 0, values, colors=list(colors), linewidth=0.7, alpha=0.6)
-        for kept, color, marker in ((values >= 0, POSITIVE, "o"), (values < 0, NEGATIVE, "s")):
-            axes.plot(values[kept], heights[kept], marker, color=color)
-        axes.hlines(heights, 0, 1, colors=RULE, linewidth=0.5, transform=axes.get_yaxis_transform(), zorder=0)
-        axes.set(xlabel=column.title, ylim=(len(labels) - 0.4, -0.6), yticks=[])
+    width, height = min(WIDTH, 4 + 2.3 * len(columns)), 0.7 + 0.165 * max(len(labels), 3)
+    left = min((text_widths(labels).max(initial=0) + 2) * ROW_FONT / 72, 0.7 * width)
+    pitch = (width - left) / len(columns)
+    figure.set_layout_engine(None)
+    figure.set_size_inches(width, height)
+    for index, column in enumerate(columns):
+        box = np.array([left + index * pitch, AXIS_HEIGHT, pitch - PANEL_GAP, height - AXIS_HEIGHT - 0.05])
+        axes = figure.add_axes(tuple(box / (width, height, width, height)), ylim=(len(labels) - 0.4, -0.6))
+        _dots(axes, heights, column)
         axes.locator_params(axis="x", nbins=8 if len(columns) == 1 else 5)
-        axes.spines["left"].set_visible(False)
-        if column.share:
-            axes.set_xlim(-0.03, 1.03)
-    figure.axes[0].set_yticks(heights, labels)
-    figure.axes[0].tick_params(axis="y", length=0)
+    edge = figure.axes[0].get_yaxis_transform() + ScaledTranslation(-0.05, 0, figure.dpi_scale_trans)
+    for row, text in enumerate(labels):  # as ticks, they would take longer than all the rest
+        figure.axes[0].text(0, row, text, size=ROW_FONT, ha="right", va="center_baseline", transform=edge)
+
+
+def _dots(axes: Axes, heights: Ints, column: Column) -> None:
+    values = _floats(column.values[:MOST_ROWS])
+    axes.axvline(column.mark, color=MUTED, linewidth=0.7)
+    _spans(axes, heights, 0, 1, color=RULE, linewidth=0.5, transform=axes.get_yaxis_transform(), zorder=0)
+    for kept, color, marker in ((values >= 0, POSITIVE, "o"), (values < 0, NEGATIVE, "s")):
+        if column.low is not None and column.high is not None:
+            low, high = (_floats(end[:MOST_ROWS])[kept] for end in (column.low, column.high))
+            _spans(axes, heights[kept], low, high, color=color, linewidth=2.2, alpha=0.4)
+        elif not column.share:
+            _spans(axes, heights[kept], 0, values[kept], color=color, linewidth=0.7, alpha=0.6)
+        axes.plot(values[kept], heights[kept], marker, color=color)
+    axes.set_xlabel(column.title)
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+    if column.share:
+        axes.set_xlim(-0.03, 1.03)
+
+
+def _spans(axes: Axes, heights: Ints, left: Floats | float, right: Floats | float, **style: Any) -> None:
+    """Level lines as one broken line, which is drawn far sooner than many."""
+    ends = np.column_stack(np.broadcast_arrays(left, right, np.full(len(heights), np.nan)))
+    axes.plot(ends.ravel(), heights.repeat(3), solid_capstyle="butt", **style)
 
 
 def panels(figure: Figure, panels: Sequence[Panel]) -> None:

@@ -68,10 +68,10 @@ def _svg(chart: Chart) -> Markup:
 def _grid(listing: Listing, most_rows: int) -> dict[str, Any]:
     names = [name for name in listing.sheet if name not in listing.hidden]
     sheet = head({name: listing.sheet[name] for name in names[:MOST_COLUMNS]}, most_rows)
+    is_text = [any(isinstance(cell, str | bool) for cell in cells) for cells in sheet.values()]
     return {
-        "header": list(sheet),
-        "numeric": [not any(isinstance(cell, str | bool) for cell in cells) for cells in sheet.values()],
-        "rows": list(zip(*sheet.values(), strict=True)),
+        "header": list(zip(sheet, is_text, strict=True)),
+        "rows": [zip(row, is_text, strict=True) for row in zip(*sheet.values(), strict=True)],
         "n_rows": length(listing.sheet),
         "n_columns": len(names),
     }

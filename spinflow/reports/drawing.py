@@ -47,7 +47,7 @@ def draw(
     `versions` are titles with other weights for the same pairs, to draw side by side on one scale.
     """
     geometry = plan(network, values, positions)
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     legend: Legend = {}
     for index, (title, weights) in enumerate(versions or [("", network.edges["weight"])]):
         share = 1 / max(len(versions), 1)

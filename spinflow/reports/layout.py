@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
@@ -157,13 +156,11 @@ def _scaling(graph: csr_array) -> Floats:
 
 def _refined(places: Floats, distances: Floats) -> Floats:
     """Minimise sum (|x_i - x_j| - d_ij)^2 / d_ij^2 by majorisation (Gansner, Koren and North, 2004)."""
-    pull = 1 / distances
-    laplacian = np.diag((pull**2).sum(axis=1)) - pull**2
-    factor = cho_factor(laplacian + 1 / len(places))
-    for _ in range(min(STRESS_STEPS, int(STRESS_WORK / distances.size))):
-        ratios = pull / (cdist(places, places) + 1e-9)
-        target = ratios.sum(axis=1, keepdims=True) * places - ratios @ places
-        places, before = cho_solve(factor, target, check_finite=False), places
+    weights, pull = distances**-2, (1 / distances).astype(np.float32)
+    inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / len(places))
+    for _ in range(_steps(places)):
+        target = _pulled(places, -pull / np.sqrt(_squares(places, 1e-6)))
+        places, before = np.column_stack([inverse @ axis for axis in target.T]), places
         if np.abs(places - before).max() < 2e-3:
             break
     return places
@@ -173,14 +170,33 @@ def _gathered(places: Floats, distances: Floats) -> Floats:
     """Where a plane cannot hold the distances, keep neighbours together instead, by t-SNE."""
     nearness = (distances.min(axis=1, keepdims=True) / distances) ** 4
     nearness /= nearness.sum(axis=1, keepdims=True)
-    nearness = (nearness + nearness.T) / 2
+    nearness = ((nearness + nearness.T) / 2).astype(np.float32)
     velocity, inertia = np.zeros_like(places), nearness.sum(axis=1, keepdims=True).clip(1)
-    for _ in range(min(STRESS_STEPS, int(STRESS_WORK / distances.size))):
-        kernel = 1 / (1 + cdist(places, places, "sqeuclidean"))
+    for _ in range(_steps(places)):
+        kernel = 1 / _squares(places, 1)
         forces = (nearness - kernel * (len(places) / (kernel.sum() - len(places)))) * kernel
-        velocity = 0.8 * velocity + forces @ places - forces.sum(axis=1, keepdims=True) * places
+        velocity = 0.8 * velocity + _pulled(places, forces)
         places += velocity / inertia
     return places
+
+
+def _steps(places: Floats) -> int:
+    return min(STRESS_STEPS, int(STRESS_WORK / len(places) ** 2))
+
+
+def _squares(places: Floats, offset: float) -> Array:
+    """offset + |x_i - x_j|^2, by one product. What follows takes half as long in single precision."""
+    lengths = (places**2).sum(axis=1) + offset / 2
+    ones = np.ones(len(places))
+    squares = np.column_stack([places, lengths, ones]) @ np.vstack([-2 * places.T, ones, lengths])
+    return squares.astype(np.float32)
+
+
+def _pulled(places: Floats, forces: Array) -> Floats:
+    """For each i, the sum over j of forces_ij (x_j - x_i)."""
+    sums = forces @ np.column_stack([places, np.ones(len(places))]).astype(np.float32)
+    pulls: Floats = sums[:, :2] - sums[:, 2:] * places
+    return pulls
 
 
 def _upright(places: Floats, graph: csr_array) -> Floats:

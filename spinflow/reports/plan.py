@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from unicodedata import east_asian_width
 
 import numpy as np
-from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from spinflow.arrays import Floats, Ints
 from spinflow.errors import InputError, listing
 from spinflow.reports import layout
+from spinflow.reports.canvas import text_widths
 from spinflow.reports.network import Network
 from spinflow.reports.wording import shortened
 
@@ -60,7 +59,7 @@ def plan(network: Network, values: Floats | None, positions: Positions | None) -
     lattice = None if positions else layout.lattice(network)
     fixed = _given(network.names, positions) if positions else lattice
     sizes = network.totals(np.abs(network.weights)) if values is None else np.abs(values)
-    widths = _widths(network.names)
+    widths = text_widths([shortened(name) for name in network.names])
     circled = values is None and fixed is None and count <= MOST_CIRCLED and widths.max() <= WIDEST_CIRCLED
     frame = np.array([1, 0.78]) * min(120 + 90 * np.sqrt(count), WIDEST_FRAME)
     if lattice is not None:
@@ -105,18 +104,6 @@ def _given(names: list[str], positions: Positions) -> Floats:
     if missing := [name for name in names if name not in positions]:
         raise InputError(f"`positions` lacks {listing(missing)}.")
     return np.array([positions[name] for name in names], dtype=float)
-
-
-def _widths(names: list[str]) -> Floats:
-    """The width of each name's label, in font sizes."""
-    font = get_font(findfont(FontProperties()))
-    font.set_size(100, 72)
-    texts = [shortened(name) for name in names]
-    advance = {
-        letter: 1.0 if east_asian_width(letter) in "WF" else font.load_char(ord(letter)).horiAdvance / 6400
-        for letter in set("".join(texts))
-    }
-    return np.array([sum(map(advance.__getitem__, text)) for text in texts])
 
 
 def _scale(places: Floats, frame: Floats) -> float:
