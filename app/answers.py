@@ -1,13 +1,18 @@
 """Answers made of stored bytes, and the parameters that several routes share."""
 
+import os
 import re
-from typing import Annotated
+from collections.abc import Iterator
+from io import BytesIO
+from typing import IO, Annotated
 
 from fastapi import Header, Query, Response
+from fastapi.responses import StreamingResponse
 
 from spinflow.store.files import REQUEST, RESULT
 from spinflow.store.records import JobRecord
 
+from .bodies import CHUNK_BYTES
 from .service import Service, in_thread
 
 LONGEST_WAIT = 3600  # seconds
@@ -29,10 +34,30 @@ def wait_seconds(prefer: str) -> float:
 async def job_response(service: Service, job: JobRecord, status: int = 200) -> Response:
     """The job, with its request and result spliced in as they were stored, unparsed."""
 
-    def body() -> bytes:
+    def respond() -> Response:
         request = job.request.encode() if job.request else service.files.read(job.ref, REQUEST)
-        result = service.files.read(job.ref, RESULT) if job.status == "succeeded" else b"null"
-        return b"".join([job.summary_json()[:-1], b',"request":', request, b',"result":', result, b"}"])
+        result = service.files.open(job.ref, RESULT) if job.status == "succeeded" else BytesIO(b"null")
+        opening = b"".join([job.summary_json()[:-1], b',"request":', request, b',"result":'])
+        return file_response(result, JSON, status, opening, b"}")
 
     reads_files = job.request is None or job.status == "succeeded"
-    return Response(await in_thread(body) if reads_files else body(), status, media_type=JSON)
+    return await in_thread(respond) if reads_files else respond()
+
+
+def file_response(
+    file: IO[bytes], media_type: str, status: int = 200, before: bytes = b"", after: bytes = b""
+) -> Response:
+    """Send a file and close it. A large one goes in pieces, and is never whole in memory. This blocks."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+
+    def pieces() -> Iterator[bytes]:
+        with file:
+            yield before
+            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+            yield after
+
+    if size <= CHUNK_BYTES:
+        return Response(b"".join(pieces()), status, media_type=media_type)
+    headers = {"Content-Length": str(len(before) + size + len(after))}
+    return StreamingResponse(pieces(), status, headers, media_type)

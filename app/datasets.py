@@ -1,10 +1,8 @@
 """The routes that store, describe and delete datasets."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
 from spinflow import limits
 from spinflow.schemas.datasets import ReadOptions
@@ -14,8 +12,7 @@ from spinflow.store.refs import Ref
 
 from . import intake, openapi, rendering
 from .access import Owner
-from .answers import JSON, Limit, Offset
-from .bodies import CHUNK_BYTES
+from .answers import JSON, Limit, Offset, file_response
 from .service import in_thread, service_of
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], responses=openapi.PROBLEMS)
@@ -64,18 +61,14 @@ def delete_dataset(request: Request, id: str, owner: Owner) -> None:
     service.jobs.catalog.delete(ref, service.files)
 
 
-@router.get("/{id}/data", response_class=StreamingResponse, responses=openapi.media("text/csv"))
+@router.get("/{id}/data", response_class=Response, responses=openapi.media("text/csv"))
 async def download_dataset(request: Request, id: str, owner: Owner) -> Response:
     """A dataset's cells as CSV."""
     service, ref = service_of(request), Ref(owner, "datasets", id)
     await in_thread(service.jobs.catalog.get, ref)
     async with service.scratch() as folder:
         await service.in_helper(rendering.write_csv, ref, folder / "csv")
-        file = await in_thread((folder / "csv").open, "rb")  # an open file outlives its folder
-
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-
-    headers = {"Content-Disposition": f'attachment; filename="{id}.csv"'}
-    return StreamingResponse(chunks(), headers=headers, media_type="text/csv")
+        # An open file outlives its folder.
+        response = await in_thread(lambda: file_response((folder / "csv").open("rb"), "text/csv"))
+    response.headers["Content-Disposition"] = f'attachment; filename="{id}.csv"'
+    return response

@@ -132,7 +132,7 @@ def _run_step(settings: Settings, job: JobRecord, shard: int | None, report: Pro
         request = KINDS[job.kind].requests.validate_json(job.request or files.read(job.ref, REQUEST))
         context = WorkerContext(files, job, shard, report)
         result = tasks.run(request, context, settings.threads)
-        files.write(job.ref, RESULT, result.__pydantic_serializer__.to_json(result))
+        files.write(job.ref, RESULT, result.to_json())
     except StepOver as over:
         return over.outcome
     except Exception as error:

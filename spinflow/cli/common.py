@@ -103,7 +103,7 @@ def deliver(result: "Presented", as_json: bool, paths: Iterable[Path]) -> None:
             result.save(path)
         except (InputError, OSError) as error:
             failures.append(error)
-    click.echo(result.model_dump_json() if as_json else str(result))
+    click.echo(result.to_json() if as_json else str(result))
     if as_json:
         for notice in result.warnings:
             click.echo(f"Warning: {notice.message}", err=True)

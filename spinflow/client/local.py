@@ -9,13 +9,15 @@ from types import MethodType
 from typing import Any, Concatenate, ParamSpec
 from uuid import uuid4
 
+import numpy as np
+
 from spinflow import tasks
 from spinflow.client.calls import Calls, Outcome, finish
 from spinflow.client.drafts import Draft
 from spinflow.client.errors import JobTimeoutError
 from spinflow.client.loading import load_task
 from spinflow.client.progress import shown
-from spinflow.client.results import Simulation, present
+from spinflow.client.results import Prediction, Simulation, present
 from spinflow.errors import InputError
 from spinflow.progress import Progress
 
@@ -41,7 +43,7 @@ class Local(Calls):
             holder["dataset"] = context.save(table)
         for holder, earlier in draft.results:
             holder["job"] = earlier.job_id or uuid4().hex
-            context.results[holder["job"]] = earlier.model_dump_json().encode()
+            context.results[holder["job"]] = earlier.to_json()
         request = draft.request()
         load_task(request.task)
         with shown(progress, kind) as report:
@@ -50,6 +52,10 @@ class Local(Calls):
             report(1.0)
         if isinstance(result, Simulation):
             result._table = context.table(result.dataset)
+        elif isinstance(result, Prediction):
+            result.predictions = {
+                name: np.asarray(each).tolist() for name, each in result.predictions.items()
+            }
         return result
 
 

@@ -46,7 +46,7 @@ def writers(result: Result, view: View) -> dict[str, Callable[[], bytes]]:
     for name, chart in view.charts.items():
         files |= {f"{name}.{format}": partial(_picture, chart, format) for format in ("svg", "png", "pdf")}
     files["report.html"] = lambda: _report(result, view, list(files))
-    files["result.json"] = lambda: result.model_dump_json().encode()
+    files["result.json"] = result.to_json
     return files
 
 

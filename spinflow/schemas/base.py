@@ -40,3 +40,6 @@ class Result(Schema):
     """The output of a job. Results are stored, so a field added later needs a default."""
 
     warnings: list[Notice] = []
+
+    def to_json(self) -> bytes:
+        return self.__pydantic_serializer__.to_json(self)

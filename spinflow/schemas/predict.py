@@ -39,3 +39,10 @@ class PredictResult(Result):
     positive: dict[str, Value | None] = Field(default_factory=dict)
     """The value that each column of probabilities is about. Null where that is "at or above the cut"."""
     settings: PredictSettings
+
+    def to_json(self) -> bytes:
+        """A task may leave arrays in `predictions`: orjson writes those without making Python's floats."""
+        import orjson
+
+        fields = self.model_dump(exclude={"predictions"}) | {"predictions": self.predictions}
+        return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -83,10 +83,12 @@ def _ising(fit: Stored, table: Table, result: PredictResult) -> list[str]:
         ),
         shape=(len(nodes), len(used)),
     )
-    pulls = coefficients @ np.where(spins == 0, [means[name] for name in position], spins).T
-    for node, pull in zip(nodes, pulls, strict=True):
-        result.predictions[node["name"]] = expit(2 * (node["field"] + pull)).tolist()
-    return [used[index].name for index in np.flatnonzero((spins == 0).any(axis=0))]
+    cells, holed = spins.T.astype(float, order="C"), np.flatnonzero(~spins.all(axis=0))
+    for index in holed:
+        cells[index, cells[index] == 0] = means[used[index].name]
+    for node, pulls in zip(nodes, coefficients @ cells, strict=True):
+        result.predictions[node["name"]] = expit(2 * (node["field"] + pulls), out=pulls)
+    return [used[index].name for index in holed]
 
 
 def _require_finite(means: Floats) -> None:

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+import spinflow
 from spinflow import limits, tables, tasks
 from spinflow.schemas.jobs import Dataset, Problem
 from spinflow.schemas.kinds import KINDS
@@ -128,6 +129,16 @@ def test_a_target_means_regression_and_its_fit_predicts(service, csv):
     low, high = job["result"]["predictions"]["a"]
     assert (job["kind"], job["request"]["job"]) == ("predict", fit["id"])
     assert low < 0.5 < high
+
+
+def test_a_large_result_arrives_whole(service):
+    sample = spinflow.simulate({"kind": "grid", "rows": 5, "weight": 0.4}, n_samples=5000)
+    with spinflow.Client(service.url) as client:
+        fit = client.fit(sample)
+        answer = service.http.get(f"/jobs/{client.predict(fit, sample).job_id}")
+    assert int(answer.headers["content-length"]) == len(answer.content) > 2 * 2**20
+    expected = spinflow.predict(fit, sample).predictions
+    assert answer.json()["result"]["predictions"] == expected
 
 
 def test_a_form_is_recognised_under_its_idempotency_key(service, csv):
