@@ -68,13 +68,14 @@ def prepare(
     request = _validate(submission, parts.get("spec"), upload)
     brought = {upload: tables.read(parts["file"], submission.options)} if upload else {}
     uses = _gather(request, owner, brought)
-    summaries = {ref: tables.summarize(table) for ref, table in brought.items()}
+    brought = {ref: table.summarized_as(tables.summarize(table)) for ref, table in brought.items()}
     if isinstance(request, DataRequest) and isinstance(request.data, DatasetData):
         source = Ref(owner, "datasets", request.data.dataset)
-        check(request, summaries.get(source) or datasets.describe(files, source))
+        table = brought.get(source)
+        check(request, tables.summarize(table) if table else datasets.describe(files, source))
     ref, text = Ref.new(owner, "jobs"), request.model_dump_json(exclude_unset=True)
     with _or_removed(files, [ref, *brought]):
-        records = [datasets.save(files, each, table, summaries[each]) for each, table in brought.items()]
+        records = [datasets.save(files, each, table) for each, table in brought.items()]
         if len(text) > SHORT_REQUEST:
             files.write(ref, REQUEST, text.encode())
     job = JobRecord(

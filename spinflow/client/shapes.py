@@ -1,7 +1,7 @@
 """What each option of a request accepts, read from the schemas. The SDK and the CLI are derived from this."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -15,9 +15,9 @@ class Shape:
 
     types: tuple[Any, ...]
 
-    @classmethod
-    def of(cls, *annotations: Any) -> "Shape":
-        return cls(tuple(dict.fromkeys(member for each in annotations for member in _members(each))))
+    @staticmethod
+    def of(*annotations: Any) -> "Shape":
+        return _shape(*annotations)
 
     def __bool__(self) -> bool:
         return bool(self.types)
@@ -76,6 +76,11 @@ class Shape:
 def json_name(name: str) -> str:
     """`lambda` for Python's `lambda_`."""
     return name.removesuffix("_")
+
+
+@cache
+def _shape(*annotations: Any) -> Shape:
+    return Shape(tuple(dict.fromkeys(member for each in annotations for member in _members(each))))
 
 
 def _members(annotation: Any) -> list[Any]:

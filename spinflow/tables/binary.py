@@ -217,7 +217,7 @@ def _code_block(block: Array, codings: Sequence[Coding], labels: Mapping[str, li
         if coding.name in labels:
             meanings = [_spin(label, coding) for label in labels[coding.name]]
             spins[:, place] = look_up(block[:, place], np.array([*meanings, 0], np.int8))
-        else:
+        elif coding.missing_values:
             for absent in keys(coding.missing_values):
                 if isinstance(absent, float):
                     spins[block[:, place] == absent, place] = 0

@@ -17,6 +17,8 @@ GLANCE = 64  # rows that show most continuous columns to have more values than t
 
 
 def summarize(table: Table) -> TableSummary:
+    if table.summary:
+        return table.summary
     details: list[Any] = [None] * table.n_columns
     for position, n_missing, distinct, extremes in _scan_sparse(table) if table.is_sparse else _scan(table):
         name = table.names[position]

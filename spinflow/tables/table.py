@@ -12,7 +12,7 @@ import numpy as np
 from spinflow import limits
 from spinflow.arrays import Array, Bools, Floats, Ints
 from spinflow.errors import InputError, listing
-from spinflow.schemas.datasets import Reading, Value
+from spinflow.schemas.datasets import Reading, TableSummary, Value
 from spinflow.tables.values import key, keys, plain, tidy
 
 MISSING = -128  # an empty cell in a block of bytes; in a block of floats it is NaN
@@ -34,6 +34,7 @@ class Table:
     labels: dict[str, list[str]] = field(default_factory=dict)
     row_names: list[str] | None = None  # an index column, kept where it could name variables
     reading: Reading = field(default_factory=Reading)
+    summary: TableSummary | None = field(default=None, init=False)  # if known; a changed copy has none
 
     def __post_init__(self) -> None:
         if not self.names or not self.n_rows:
@@ -65,7 +66,7 @@ class Table:
     @cached_property
     def _slots(self) -> Ints:
         """Each column's place in its own matrix."""
-        return np.where(self.is_small, np.cumsum(self.is_small), np.cumsum(~self.is_small)) - 1
+        return np.where(self.is_small, self.is_small.cumsum(), (~self.is_small).cumsum()) - 1
 
     def positions(self, names: Sequence[str]) -> Ints:
         """Where these columns stand. Refuses a name that the table lacks."""
@@ -87,7 +88,9 @@ class Table:
 
     def cells(self, name: str) -> Array:
         """One column as it is held."""
-        return next(self.blocks([name]))[1][:, 0]
+        [position] = self.positions([name])
+        cells = (self.small if self.is_small[position] else self.large)[:, self._slots[position]]
+        return cells if isinstance(cells, np.ndarray) else cells.toarray().ravel()
 
     def numbers(self, names: Sequence[str] | None = None) -> Floats:
         """Rows by columns, in column order, with NaN for missing cells. Refuses text."""
@@ -141,6 +144,12 @@ class Table:
         few = self.n_rows <= limits.MAX_GRAPH_NODES
         return replace(self, row_names=[tidy(str(name)) for name in index]) if few else self
 
+    def summarized_as(self, summary: TableSummary) -> "Table":
+        """The same table, which `summarize` need not scan again."""
+        table = replace(self)
+        object.__setattr__(table, "summary", summary)
+        return table
+
     def read_as(self, **how: Any) -> "Table":
         """The same table with more on record about how it was read."""
         return replace(self, reading=self.reading.model_copy(update=how))
@@ -148,7 +157,7 @@ class Table:
 
 def as_slice(indices: Ints) -> slice | Ints:
     """A slice where the indices run on without a gap, because a slice copies nothing."""
-    runs_on = len(indices) and (np.diff(indices) == 1).all()
+    runs_on = len(indices) and (indices[1:] - indices[:-1] == 1).all()
     return slice(indices[0], indices[-1] + 1) if runs_on else indices
 
 
