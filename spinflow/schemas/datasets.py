@@ -37,7 +37,7 @@ class Reading(ReadOptions):
     index_column: bool = False
     """Whether a column of row names, as R and pandas write, was set aside."""
     n_empty_rows: int = 0
-    """How many rows with no value at all were passed over."""
+    """How many rows of blank cells were passed over. A row of `NA` is data."""
     warnings: list[Notice] = Field(default_factory=list)
     """What the reader had to decide. Every fit of the dataset repeats these."""
 

@@ -1,5 +1,6 @@
 """Tables from Arrow: its files, Parquet, and whatever offers its stream, such as a Polars frame."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,11 +17,13 @@ from spinflow.tables.assemble import (
     GLANCE,
     PIECE_CELLS,
     Column,
+    are_named,
     assemble,
     block_columns,
     nested,
     text_column,
 )
+from spinflow.tables.convert import from_array
 from spinflow.tables.table import Table
 
 PLAIN_NUMBERS = (pa.int64(), pa.float64(), pa.int8(), pa.uint8(), pa.int16(), pa.int32(), pa.float32())
@@ -85,11 +88,10 @@ def from_arrow(
 
 def _block(piece: Any, names: list[str]) -> Iterable[Column]:
     """Columns of one numeric type, converted at once because a call for each costs more than its cells."""
-    [batch] = piece.combine_chunks().to_batches()
     try:
-        block = batch.to_tensor(row_major=False).to_numpy()
+        block = piece.to_tensor(row_major=False).to_numpy()
     except pa.ArrowTypeError:  # there are missing cells, so the block must be floats
-        block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        block = piece.to_tensor(null_to_nan=True, row_major=False).to_numpy()
     if pa.types.is_integer(piece.field(0).type) and _has_long_ids(block):
         return map(_column, names, piece.columns)
     return block_columns(block)
@@ -145,11 +147,16 @@ def _without_index(table: Any) -> Table:
     if "__index_level_0__" in names:
         order = sorted(range(len(names)), key=lambda place: names[place] != "__index_level_0__")
         table, names = table.select(order), [names[place] for place in order]
+    if set(table.schema.types) == {pa.float64()} and table.num_rows and are_named(names):
+        limits.require_shape(*table.shape)
+        return from_array(table.to_tensor(null_to_nan=True, row_major=False).to_numpy(), names)  # one copy
     return from_arrow(table, names)
 
 
 def _content(file: IO[bytes]) -> Any:
-    """The file in Arrow's own memory, so that its threads never call back into Python."""
+    """The file mapped or copied by Arrow, so that its threads never call back into Python."""
+    if isinstance(file, io.BufferedReader) and isinstance(file.name, str):
+        return pa.memory_map(file.name).read_buffer()
     content = pa.allocate_buffer(file.seek(0, os.SEEK_END))
     file.seek(0)
     file.readinto(np.frombuffer(content, np.uint8))  # type: ignore[attr-defined]

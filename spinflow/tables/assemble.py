@@ -13,11 +13,10 @@ from spinflow.errors import InputError
 from spinflow.schemas.datasets import Reading
 from spinflow.tables.numerals import as_numbers, decimal_mark
 from spinflow.tables.table import MISSING, Table, as_floats, is_missing, look_up
-from spinflow.tables.values import plain, tidy, written
+from spinflow.tables.values import plain, tidied, written
 
 INDEX_NAME = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__")  # as R, pandas and readr leave it
 BOOLEAN_LABELS = ["false", "true"]
-TIDY_BYTES = bytes(range(ord("!"), ord("~") + 1))
 PIECE_CELLS = 2**17  # few enough to stay in the cache
 GLANCE = 32  # cells that are tried first, to turn most columns of floats away at no cost
 
@@ -66,11 +65,9 @@ def block_columns(block: Array) -> list[Column]:
 
 def text_column(name: str, codes: Array, labels: list[str], decimal: str | None = None) -> Column:
     """A column of text, or of numbers if that is all its labels are."""
-    joined = "".join(labels).encode(errors="replace")
-    is_tidy = not joined.translate(None, TIDY_BYTES)  # as a million ids usually are
-    tidied, numbers = as_numbers(name, labels if is_tidy else [tidy(label) for label in labels], decimal)
+    labels, numbers = as_numbers(name, tidied(labels), decimal)
     if numbers is None:
-        return Column(codes, tidied)
+        return Column(codes, labels)
     return Column(look_up(codes, np.array([*numbers, np.nan])))
 
 
@@ -111,7 +108,7 @@ def assemble(names: Sequence[str], n_rows: int, columns: Iterable[Column]) -> Ta
     kept: list[str] = []
     is_small: list[bool] = []
     labels, row_names, indexed, n_small = {}, None, False, 0
-    for position, (name, column) in enumerate(zip(map(tidy, names), columns, strict=True)):
+    for position, (name, column) in enumerate(zip(tidied(list(names)), columns, strict=True)):
         if not name and _is_empty(column):
             continue
         if not (kept or indexed) and len(names) > 1 and INDEX_NAME.fullmatch(name) and _is_index(column):
@@ -132,6 +129,11 @@ def assemble(names: Sequence[str], n_rows: int, columns: Iterable[Column]) -> Ta
     large.resize((len(kept) - n_small, n_rows), refcheck=False)
     reading = Reading(index_column=indexed)
     return require_finite(Table(kept, np.array(is_small), small.T, large.T, labels, row_names, reading))
+
+
+def are_named(names: list[str]) -> bool:
+    """Whether `assemble` would keep every column, so that a reader may take them all as one matrix."""
+    return not any(map(INDEX_NAME.fullmatch, tidied(names)))
 
 
 def require_finite(table: Table) -> Table:

@@ -13,6 +13,7 @@ from spinflow.tables.assemble import (
     BOOLEAN_LABELS,
     GLANCE,
     Column,
+    are_named,
     assemble,
     narrow,
     object_column,
@@ -20,7 +21,7 @@ from spinflow.tables.assemble import (
     spell,
 )
 from spinflow.tables.table import Table, default_names
-from spinflow.tables.values import tidy
+from spinflow.tables.values import tidied
 
 
 def as_table(data: Any, names: Sequence[str] | None = None) -> Table:
@@ -123,7 +124,7 @@ def from_pandas(frame: Any) -> Table:
         return from_sparse(frame.sparse.to_coo(), names)
     columns = map(_series, names, (series for _, series in frame.items()))
     uniform = len(types) == 1 and isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "biuf"
-    if uniform and "Unnamed: 0" not in names:
+    if uniform and are_named(names):
         table = from_array(frame.to_numpy(), names)
     else:
         table = assemble(names, len(frame), columns)
@@ -154,4 +155,4 @@ def _names(names: Sequence[str] | None, count: int) -> list[str]:
         return default_names(count)
     if len(names) != count:
         raise InputError(f"There are {len(names)} names for {count} columns.")
-    return [tidy(spell(name)) for name in names]
+    return tidied([spell(name) for name in names])

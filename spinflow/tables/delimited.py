@@ -17,17 +17,19 @@ from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.tables import digits
 from spinflow.tables import layout as layouts
-from spinflow.tables.assemble import INDEX_NAME
+from spinflow.tables.assemble import are_named
 from spinflow.tables.export import unguarded
 from spinflow.tables.layout import Layout
 from spinflow.tables.numerals import IDENTIFIER, ambiguous, decimal_mark, is_number
-from spinflow.tables.table import Table
-from spinflow.tables.values import MISSING_WORDS, tidy
+from spinflow.tables.table import Table, is_missing, look_up
+from spinflow.tables.values import MISSING_WORDS, is_tidy, tidied
 
 DELIMITERS = "\t;,|"  # in a tie the earlier wins, because commas also stand inside numbers
 EXCEL_HINT = re.compile(rb'"?sep=(.)"?[,;\t ]*(\r\n|\r|\n)')
 LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n)?")
+QUOTED = re.compile(r'"[^"]*"')
 LARGE_BYTES = 2**25  # from here on it pays to read digits as bytes, in an eighth of the memory
+BLOCK_BYTES = 2**20  # at the least, that one of Arrow's threads takes at a time
 HEAD_BYTES = 2**14
 MIN_HEAD_ROWS = 6  # beyond HEAD_BYTES, which any titles fit in
 
@@ -39,42 +41,48 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
         text = b"\n" + text[hint.end() :]
     lines = _head_lines(text, n_head)
     delimiter = options.delimiter or (hint[1].decode() if hint else _find_delimiter(lines))
-    if any(f'{delimiter} "' in line for line in lines[1:]):  # Arrow sees a quote only at a cell's start
+    if f'{delimiter} "' in "".join(lines[1:]):  # Arrow sees a quote only at a cell's start
         spaced = rb'("[^"]*")|(?<=%b) +(?=")' % re.escape(delimiter.encode())
         text = re.sub(spaced, rb"\1", text)
         lines = _head_lines(text, n_head)
-    head, ends = [], [0]
-    for number, row in _parse(lines, delimiter):
-        limits.require(len(row), limits.MAX_COLUMNS + 1, "columns")
-        head.append(row if all(map(str.isalnum, row)) and lines[number - 1].isascii() else [*map(tidy, row)])
-        ends.append(number)
+    parsed = list(_parse(lines, delimiter))
+    head, ends = [row for _, row in parsed], [0, *(number for number, _ in parsed)]
+    limits.require(max(map(len, head), default=0), limits.MAX_COLUMNS + 1, "columns")
+    if not is_tidy(map("".join, head)):
+        head = [tidied(row) for row in head]
     layout = layouts.find_layout(head, options)
-    start = sum(len(line.encode()) for line in lines[: ends[layout.first_row]])
+    start = len("".join(lines[: ends[layout.first_row]]).encode())
     body = head[layout.first_row :]
     if not any(map(any, body)):
         raise InputError("The table has no rows of data.")
     _require_size(text, start, len(layout.names))
-    seen = {cell for row in body for cell in row}
+    seen: set[str] = set().union(*body)
     decimal = options.decimal or decimal_mark(seen)
-    table = None
-    if seen <= digits.CELLS and not any(map(INDEX_NAME.fullmatch, layout.names)):
-        cells = digits.read_digits(text, start, len(layout.names), delimiter)
-        table = None if cells is None else Table.of_bytes(cells, layout.names)
-    table = table or _read_body(text, start, layout, delimiter, decimal, body)
+
+    def read(text: bytes) -> Table:
+        if seen <= digits.CELLS and are_named(layout.names):
+            cells = digits.read_digits(text, start, len(layout.names), delimiter)
+            if cells is not None:
+                return Table.of_bytes(cells, layout.names)
+        return _read_body(text, start, layout, delimiter, decimal, body)
+
+    table = whole = read(text)
+    # A row of NA, or with only its index, is data. Just the text tells it from a blank one.
+    if _has_void_row(table) and (trimmed := _without_blank_rows(text, start, delimiter)) != text:
+        table = read(trimmed)
     if decimal is None and delimiter == ";":
         _require_clear_points(table, seen)
-    return layouts.finish(table, layout, options).read_as(delimiter=delimiter, decimal=decimal)
+    n_empty_rows = whole.n_rows - table.n_rows
+    return layouts.finish(table, layout, options, n_empty_rows).read_as(delimiter=delimiter, decimal=decimal)
 
 
 def _head_lines(text: bytes, least: int) -> list[str]:
-    lines: list[str] = []
-    for line in LINE.finditer(text):
+    lines = text[:HEAD_BYTES].splitlines(keepends=True)[:-1][: layouts.HEAD_ROWS]
+    later = LINE.finditer(text, sum(map(len, lines)))
+    for line in islice(later, min(least, layouts.HEAD_ROWS - len(lines))):
         limits.require(line.end() - line.start(), limits.MAX_LINE_BYTES, "bytes in a line")
-        least -= line.end() > HEAD_BYTES
-        if not line[0] or least < 0 or len(lines) == layouts.HEAD_ROWS:
-            break
-        lines.append(line[0].decode())
-    return lines
+        lines.append(line[0])
+    return [line.decode() for line in lines if line]
 
 
 def _parse(lines: Any, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -91,13 +99,14 @@ def _parse(lines: Any, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def _find_delimiter(lines: list[str]) -> str:
     """The character that cuts the most rows to one width."""
-    lines = [re.sub(r'"[^"]*"', "q", line).strip(" \r\n") for line in lines]
+    lines = [(QUOTED.sub("q", line) if '"' in line else line).strip(" \r\n") for line in lines]
 
     def agreement(delimiter: str) -> int:
-        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+        counts = Counter([line.count(delimiter) for line in lines if delimiter in line])
         return max(counts.values(), default=0)
 
-    best = max(DELIMITERS, key=agreement)
+    whole = "".join(lines)
+    best = max([each for each in DELIMITERS if each in whole] or DELIMITERS, key=agreement)
     n_filled = sum(map(bool, lines))
     return " " if 2 * agreement(best) < n_filled and agreement(" ") >= max(2, n_filled - 1) else best
 
@@ -106,10 +115,33 @@ def _require_size(text: bytes, start: int, width: int) -> None:
     """Count lines, which is quick, if the text is long enough to be past a limit."""
     limits.require(width, limits.MAX_COLUMNS + 1, "columns")
     if len(text) > limits.MAX_ROWS:
-        codes = np.frombuffer(text, np.uint8, offset=start)
-        end = ord("\n" if b"\n" in text else "\r")
-        chunks = (codes[at : at + 2**20] for at in range(0, len(codes), 2**20))
-        limits.require_shape(sum(int(np.count_nonzero(chunk == end)) for chunk in chunks), width - 1)
+        limits.require_shape(_count_lines(text, start), width - 1)
+
+
+def _count_lines(text: bytes, start: int) -> int:
+    codes = np.frombuffer(text, np.uint8, offset=start)[:-1]
+    end = ord("\n" if b"\n" in text else "\r")
+    return 1 + sum(int(np.count_nonzero(codes[at : at + 2**18] == end)) for at in range(0, len(codes), 2**18))
+
+
+def _has_void_row(table: Table) -> bool:
+    """Whether some row has no value at all."""
+    rows = np.arange(table.n_rows)
+    for name in table.names:  # the first column or two settle nearly every row
+        cells, labels = table.cells(name)[rows], table.labels.get(name, [])
+        if "" in labels:
+            rows = rows[look_up(cells, np.array([*(not label for label in labels), True]))]
+        else:
+            rows = rows[is_missing(cells)]
+        if not len(rows):
+            return False
+    return True
+
+
+def _without_blank_rows(text: bytes, start: int, delimiter: str) -> bytes:
+    space = r"[^\S\r\n]"
+    blank = rf'(?:{space}|"{space}*"|[{re.escape(delimiter)}\0\x1a])++(?:\r\n?|\n|\Z)'
+    return text[:start] + re.sub(rf"([\r\n])(?:{blank})++", r"\1", "\n" + text[start:].decode())[1:].encode()
 
 
 def _read_body(
@@ -121,6 +153,7 @@ def _read_body(
     from spinflow.tables.arrow import from_arrow
 
     fields = [str(place) for place in range(len(layout.names))]
+    block_size = max(BLOCK_BYTES, min(2**26, 4096 * len(fields)))
     found_ragged = False
 
     def on_odd_row(row: Any) -> str:
@@ -140,13 +173,13 @@ def _read_body(
     words = (cell for cell, _ in counts.most_common(20) if cell.isalpha() and cell not in MISSING_WORDS)
     pair = list(islice(words, 2)) if len(fields) > 3 else []
 
-    def parse(types: dict[str, Any]) -> Any:
+    def parse(types: dict[str, Any], multiline: bool) -> Any:
         return arrow_csv.read_csv(
             pa.py_buffer(text).slice(start),
-            arrow_csv.ReadOptions(column_names=fields, block_size=max(2**20, min(2**26, 4096 * len(fields)))),
+            arrow_csv.ReadOptions(column_names=fields, block_size=block_size),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=text.find(b'"', start) >= 0,
+                newlines_in_values=multiline,
                 invalid_row_handler=on_odd_row,
             ),
             arrow_csv.ConvertOptions(
@@ -158,12 +191,16 @@ def _read_body(
             ),
         )
 
-    table = None
-    if len(text) > LARGE_BYTES and (small := _digit_columns(head, len(fields))):
-        with suppress(pa.ArrowInvalid):  # a later cell did not fit
-            table = parse(dict.fromkeys(map(str, small), pa.int8()) | as_text)
+    # A large file is first tried on hopes that save time or memory: digits stay digits, and rows are lines.
+    table, is_quoted = None, text.find(b'"', start) >= 0
+    small = _digit_columns(head, len(fields)) if len(text) > LARGE_BYTES else []
+    if small or (is_quoted and len(text) > block_size):
+        with suppress(pa.ArrowInvalid):
+            hoped = parse(dict.fromkeys(map(str, small), pa.int8()) | as_text, multiline=False)
+            table = hoped if not is_quoted or hoped.num_rows == _count_lines(text, start) else None
+        found_ragged = False
     try:
-        table = parse(as_text) if table is None else table
+        table = parse(as_text, multiline=is_quoted) if table is None else table
     except pa.ArrowInvalid:
         if found_ragged:
             raise _find_ragged(text, layout, delimiter) from None

@@ -55,6 +55,8 @@ def csv_chunks(table: Table) -> Iterator[bytes]:
         cells[:, ~table.is_small] = np.frompyfunc(_number, 1, 1)(floats)
         for position, (codes, texts) in labels.items():
             cells[:, position] = look_up(codes[rows], texts)
+        gaps = np.flatnonzero(cells[:, 0] == "")
+        cells[gaps[(cells[gaps] == "").all(axis=1)], 0] = "NA"  # a row of blanks would be read as no row
         lines = cells.tolist()
         if table.row_names is not None:
             lines = [[guarded(name), *line] for name, line in zip(table.row_names[rows], lines, strict=True)]
@@ -66,8 +68,8 @@ def _mark(texts: Iterable[str]) -> bytes:
     return b"" if all(map(str.isascii, texts)) else codecs.BOM_UTF8
 
 
-def _number(number: float) -> float | None:
-    return None if math.isnan(number) else plain(number)
+def _number(number: float) -> float | str:
+    return "" if math.isnan(number) else plain(number)
 
 
 def _join(rows: Iterable[Iterable[Any]]) -> str:

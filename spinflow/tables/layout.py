@@ -131,27 +131,29 @@ def ragged(number: int, n_cells: int, width: int) -> InputError:
 
 
 def from_grid(rows: Sequence[Sequence[Any]], options: ReadOptions) -> Table:
-    """The table in rows of Python objects."""
+    """The table in rows of Python objects. Empty text is a blank cell, and None a missing value."""
     n_head = max((options.skip_rows or 0) + 12, HEAD_CELLS // max([1, *map(len, rows[:HEAD_ROWS])]))
     head = [[tidy(spell(cell)) for cell in row] for row in rows[: min(n_head, HEAD_ROWS)]]
     layout = find_layout(head, options)
-    width, body = len(layout.names), []
+    width, body, n_empty_rows = len(layout.names), [], 0
     for number, row in enumerate(rows[layout.first_row :], layout.first_row + 1):
-        if len(row) == width:
-            body.append(row)
-        elif any(tidy(spell(cell)) for cell in row):
-            raise ragged(number, len(row), width)
+        if len(row) != width:
+            if any(tidy(spell(cell)) for cell in row):
+                raise ragged(number, len(row), width)
+        elif all(isinstance(cell, str) and not tidy(cell) for cell in row):
+            n_empty_rows += 1
+        else:
+            body.append([None if cell == "" else cell for cell in row])
     if not body:
         raise InputError("The table has no rows of data.")
     cells = zip(layout.names, zip(*body, strict=True), strict=True)
     columns = (object_column(name, column, options.decimal) for name, column in cells)
-    return finish(assemble(layout.names, len(body), columns), layout, options)
+    return finish(assemble(layout.names, len(body), columns), layout, options, n_empty_rows)
 
 
-def finish(table: Table, layout: Layout, options: ReadOptions) -> Table:
-    """Drop the rows that are not data, and put the layout on record."""
-    filled = _filled_rows(table)
-    table, warnings = table.take(filled), []
+def finish(table: Table, layout: Layout, options: ReadOptions, n_empty_rows: int) -> Table:
+    """Drop a row of totals, and put the layout on record."""
+    warnings = []
     if _ends_in_totals(table):
         table = table.take(np.arange(table.n_rows) < table.n_rows - 1)
         warnings.append(Notice(code="totals_row", message="The last row holds totals and was left out."))
@@ -161,22 +163,9 @@ def finish(table: Table, layout: Layout, options: ReadOptions) -> Table:
     return table.read_as(
         header=layout.header,
         skip_rows=layout.skip_rows,
-        n_empty_rows=int((~filled).sum()),
+        n_empty_rows=n_empty_rows,
         warnings=warnings,
     )
-
-
-def _filled_rows(table: Table) -> Any:
-    empty = np.arange(table.n_rows)
-    for name in table.names:  # the first column or two settle nearly every row
-        cells = table.cells(name)[empty]
-        blank = [code for code, label in enumerate(table.labels.get(name, ())) if not label]
-        empty = empty[is_missing(cells) | np.isin(cells, blank)]
-        if not len(empty):
-            break
-    filled = np.ones(table.n_rows, bool)
-    filled[empty] = False
-    return filled
 
 
 def _ends_in_totals(table: Table) -> bool:

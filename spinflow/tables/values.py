@@ -22,6 +22,7 @@ NEGATIVE = frozenset(
 )
 BOOLEANS = {"false": 0.0, "true": 1.0}
 ANSWERS = AFFIRMATIVE | NEGATIVE | BOOLEANS.keys()
+TIDY_BYTES = bytes(range(ord("!"), ord("~") + 1))
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -29,6 +30,15 @@ def tidy(text: str) -> str:
     """Text without the differences that nobody can see: padding, and how accents are stored."""
     text = text.strip().strip("\0")
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def is_tidy(texts: Iterable[str]) -> bool:
+    """A quick proof that `tidy` would change none of these, as is usual."""
+    return not "".join(texts).encode(errors="replace").translate(None, TIDY_BYTES)
+
+
+def tidied(texts: list[str]) -> list[str]:
+    return texts if is_tidy(texts) else [tidy(text) for text in texts]
 
 
 def key(value: Value) -> Key | None:

@@ -48,8 +48,7 @@ def read_xlsx(file: IO[bytes], options: ReadOptions) -> Table:
             f"The workbook has tables on the sheets {listing([name, *rivals])}. "
             "Choose one with the reading option `sheet`."
         )
-    rows = sheets[name].to_python(skip_empty_area=False)
-    table = from_grid([[None if cell == "" else cell for cell in row] for row in rows], options)
+    table = from_grid(sheets[name].to_python(skip_empty_area=False), options)
     warnings = table.reading.warnings
     if len(sizes) > 1:
         message = f"The largest sheet, {name!r}, was read. The reading option `sheet` chooses another."

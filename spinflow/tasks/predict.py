@@ -38,6 +38,9 @@ def run(request: PredictRequest, context: Context) -> PredictResult:
         settings=PredictSettings(job=request.job),
         warnings=list(table.reading.warnings),
     )
+    if blank := table.reading.n_empty_rows:
+        message = f"Blank rows have no predictions, and the file has {blank:,}. Write NA in a row to keep it."
+        result.warnings.append(Notice(code="blank_rows", message=message))
     if holed := (_ising if fit["model"] == "ising" else _regression)(fit, table, result):
         message = f"Missing cells of {listing(holed)} were filled with their means in the fit's data."
         result.warnings.append(Notice(code="imputed", message=message, variables=holed))

@@ -178,6 +178,15 @@ def test_results_feed_other_calls():
     assert spinflow.fit(problem, truth=problem, **FIXED).truth.sensitivity == 1
 
 
+def test_predictions_keep_to_their_rows_or_say_that_they_do_not(items):
+    fit, header = spinflow.fit(items), ",".join(items)
+    ones, gaps, blanks = (",".join([cell] * items.shape[1]) for cell in ("1", "NA", ""))
+    found = spinflow.predict(fit, "\n".join([header, ones, gaps, blanks, ones]).encode())
+    first, _, last = found.predictions[fit.variables[0]]
+    assert first == last
+    assert [warning.code for warning in found.warnings] == ["blank_rows", "imputed"]
+
+
 def test_a_result_in_every_form(items):
     fit = spinflow.fit(items)
     edge = fit.edges[0]

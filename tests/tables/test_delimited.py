@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
-from spinflow.tables import delimited, read, summarize
+from spinflow.tables import csv_chunks, delimited, read, summarize
 from spinflow.tables.digits import read_digits
 from spinflow.tables.table import MISSING
 from tests.tables.helpers import content
@@ -185,6 +185,31 @@ def test_a_large_file_of_digits_may_hold_other_numbers_later(last, monkeypatch):
     assert table.numbers(["a", "b"])[-2:].tolist() == [[0, 1], [1, last]]
     ids = summarize(table).details[0]
     assert (ids.kind, ids.n_values, ids.n_missing) == ("text", 500, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1,0\nNA,NA\n0,1\n",
+        "a,b\r\n1,0\r\n,\r\nNA,\r\n \r\n0,1\r\n,",
+        'a;b\r1;0\r"";" "\r.;#N/A\r0;1\r\xa0;\r',
+        ",a,b\n0,1,0\n1,,\n2,0,1\n",
+        '"",a,b\n1,1,0\n,,\n2,NA,NA\n3,0,1\n',
+        '[["a","b"],[1,0],[null,null],["",""],[0,1]]',
+    ],
+)
+def test_a_row_of_missing_values_is_a_row_and_a_blank_one_is_not(text):
+    table = read_text(text)
+    exported = read(b"".join(csv_chunks(table)))
+    assert content(table) == content(exported) == {"a": [1, None, 0], "b": [0, None, 1]}
+
+
+@pytest.mark.parametrize("note", ["one line", 'two\n"",lines', "1\n2,3"])
+def test_quoted_line_breaks_survive_the_cuts_between_blocks(note, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 0)
+    notes = ["plain"] * 200 + [note] * 5000
+    table = read_text(lines("n,note", *(f'{n},"{each}"' for n, each in enumerate(notes))))
+    assert table.text("note") == [each.replace('""', '"') for each in notes]
 
 
 def test_a_row_of_totals_is_left_out_with_a_warning():

@@ -244,3 +244,17 @@ tables.read(b"a,b\\n0.5,x\\n,y\\n")
 print(*{"numba", "pandas", "scipy"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_workbook_keeps_a_row_of_missing_values_and_not_a_blank_one():
+    table = read(workbook(data=pd.DataFrame({"a": [0.5, "NA", None, 1], "b": [1, "NA", None, 0]})))
+    assert (content(table), table.reading.n_empty_rows) == ({"a": [0.5, None, 1], "b": [1, None, 0]}, 1)
+
+
+@pytest.mark.parametrize("compression", ["lz4", "uncompressed"])
+def test_an_arrow_file_of_floats_does_not_follow_its_file(compression, tmp_path):
+    frame, path = pd.DataFrame({" a": [0.5, None, 2], "b": [1.0, 0, 1]}), tmp_path / "table.arrow"
+    frame.to_feather(path, compression=compression, chunksize=2)
+    table = read(path)
+    path.write_bytes(b"")
+    assert content(table) == {"a": [0.5, None, 2], "b": [1, 0, 1]}
