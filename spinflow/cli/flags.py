@@ -1,5 +1,7 @@
 """Flags and their help, from the fields of a request."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,19 +13,23 @@ from spinflow.schemas.data import DatasetData
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.schemas.graphs import DatasetGraph
 
+BARE = "true"  # the value of a flag that is given none
+
 
 class Flag(click.Option):
     """One field of a request. `section` is its heading in the help."""
 
     def __init__(self, field: str, request: Shape, section: str) -> None:
         self.field, self.shape, self.section = field, request.field(field), section
+        # A bare `--paired` is true, and a bare `--bootstrap` takes the defaults.
+        self.may_be_bare = self.shape.is_settings or (
+            bool in self.shape and float not in self.shape and len(self.shape.types) > 1
+        )
         name, description = field.replace("_", "-"), _description(request.fields[field], self.shape)
         if set(self.shape.types) == {bool}:
             super().__init__([f"--{name}/--no-{name}", field], default=None, help=description)
             return
-        # A bare `--paired` is true, and a bare `--bootstrap` takes the defaults.
-        may_be_bare = self.shape.is_settings or (bool in self.shape and float not in self.shape)
-        bare: dict[str, Any] = {"is_flag": False, "flag_value": "true"} if may_be_bare else {}
+        bare: dict[str, Any] = {"is_flag": False, "flag_value": BARE} if self.may_be_bare else {}
         metavar = f"[{_metavar(self.shape)}]" if bare else _metavar(self.shape)
         super().__init__([f"--{name}", field], multiple=True, metavar=metavar, help=description, **bare)
 
@@ -45,6 +51,16 @@ def flags(request: Shape, sections: tuple[str, ...], skip: set[str]) -> list[Fla
 
 def reading_flags() -> list[Flag]:
     return flags(Shape.of(ReadOptions), ("Reading FILE",), set())
+
+
+def reclaim_file(offered: list[Flag], given: dict[str, Any]) -> str | None:
+    """Take back the FILE that a bare flag took for its value, as in `--bootstrap survey.csv`."""
+    for flag in (flag for flag in offered if flag.may_be_bare):
+        for text in given[flag.field]:
+            if text == "-" or os.path.lexists(text) or (Path(text).suffix and not {"=", "{"} & set(text)):
+                given[flag.field] = tuple(BARE if each == text else each for each in given[flag.field])
+                return str(text)
+    return None
 
 
 def chosen(offered: list[Flag], given: dict[str, Any]) -> dict[str, Any]:

@@ -93,19 +93,20 @@ class JobCommand(click.Command):
     def _options(self, given: dict[str, Any]) -> dict[str, Any]:
         from spinflow.cli import flags, values
 
-        options = values.spec(given["spec"] or "{}") | flags.chosen(self._flags, given)
+        options = values.spec(given["spec"] or "{}")
         if "job" in self._arguments:
             options["job"] = given["job"]
         if "data" in self._arguments:
-            if given["data"] and given["dataset"]:
+            file, dataset = given["data"], given["dataset"]
+            if file and dataset:
                 raise click.UsageError("Give FILE or --dataset, not both.")
-            if given["data"] or given["dataset"]:
-                options["data"] = (
-                    common.source(given["data"]) if given["data"] else {"dataset": given["dataset"]}
-                )
-            if "data" not in options:
+            if dataset:
+                options["data"] = {"dataset": dataset}
+            elif file := file or flags.reclaim_file(self._flags, given):
+                options["data"] = common.source(file)
+            elif "data" not in options:
                 raise click.UsageError("Missing argument 'FILE'.")
-        return options
+        return options | flags.chosen(self._flags, given)
 
 
 COMMANDS = [

@@ -39,6 +39,23 @@ def test_every_field_of_every_kind_is_a_parameter():
         assert len(set(offered)) == len(offered)
 
 
+def test_a_flag_that_needs_no_value_leaves_the_file_alone(monkeypatch):
+    asked = []
+    monkeypatch.setattr("spinflow.client.local.run", lambda _, **options: asked.append(options))
+    monkeypatch.setattr("spinflow.cli.common.deliver", lambda *_: None)
+    Path("plain").touch()
+    for line, expected in {
+        "fit --bootstrap survey.csv": {"data": Path("survey.csv"), "bootstrap": True},
+        "fit --bootstrap level=0.9 --stability plain": {"data": Path("plain"), "bootstrap": {"level": 0.9}},
+        "fit --bootstrap 20 --model-check -": {"data": b"piped", "bootstrap": 20, "model_check": True},
+        "compare --paired typo.csv --other b.csv": {"data": Path("typo.csv"), "paired": True},
+        "compare --paired plain survey.csv": {"data": Path("survey.csv"), "paired": "plain"},
+    }.items():
+        run(line, input="piped")
+        assert expected.items() <= asked.pop().items()
+    assert "FILE" in run("fit --bootstrap 20", code=2).stderr
+
+
 @pytest.mark.parametrize(("command", "absent"), [([], "pydantic"), (["fit"], "numpy")])
 def test_help_loads_little(command, absent):
     line = [sys.executable, "-X", "importtime", "-m", "spinflow.cli", *command, "--help"]
