@@ -1,5 +1,6 @@
 """The entry to a helper process."""
 
+import gc
 import os
 from collections.abc import Callable
 from functools import cache
@@ -37,3 +38,4 @@ def warm(_settings: Settings) -> None:
     tables.summarize(tables.read(b"number,text\n0.5,a\n1.5,b\n"))
     for kind in KINDS.values():
         kind.requests.rebuild()
+    gc.freeze()

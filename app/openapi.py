@@ -1,11 +1,12 @@
 """What the OpenAPI document cannot learn from the routes, which leave bodies to the helpers."""
 
 import operator
-from functools import cache, reduce
+from functools import reduce
 from typing import Annotated, Any
 
 from fastapi import FastAPI
 from pydantic import Field
+from pydantic_core import to_json
 
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.schemas.jobs import JobSummary, Problem
@@ -51,17 +52,11 @@ UPLOAD: Json = {
 }
 
 
-def complete(app: FastAPI) -> None:
-    generate = app.openapi
-
-    @cache
-    def document() -> Json:
-        spec = generate()
-        for kind in KINDS.values():
-            _describe(kind, spec["paths"][kind.path]["post"], spec["components"]["schemas"])
-        return spec
-
-    app.openapi = document  # type: ignore[method-assign]
+def document(app: FastAPI) -> bytes:
+    spec = app.openapi()
+    for kind in KINDS.values():
+        _describe(kind, spec["paths"][kind.path]["post"], spec["components"]["schemas"])
+    return to_json(spec)
 
 
 def _describe(kind: Kind, operation: Json, schemas: Json) -> None:

@@ -8,14 +8,16 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
+from starlette.routing import Route
 
 from spinflow import logs
 from spinflow.settings import Settings
 
 from . import datasets, errors, health, jobs, openapi, page, submissions
 from .access import Access
+from .answers import JSON
 from .gate import Gate
 from .service import Service
 
@@ -49,8 +51,25 @@ def create_app(settings: Settings) -> FastAPI:
     for module in (jobs, submissions, datasets, health, page):
         app.include_router(module.router)
     app.add_middleware(Gate, access=app.state.access)
-    openapi.complete(app)
+    app.router.routes.insert(0, _openapi_route(service))  # before FastAPI's own
     return app
+
+
+def _openapi_route(service: Service) -> Route:
+    """The document takes a second to make, so a helper makes it, once."""
+    made, making = b"", asyncio.Lock()
+
+    async def respond(_request: Request) -> Response:
+        nonlocal made
+        async with making:
+            made = made or await service.in_helper(_openapi_document)
+        return Response(made, media_type=JSON)
+
+    return Route("/openapi.json", respond, include_in_schema=False)
+
+
+def _openapi_document(settings: Settings) -> bytes:
+    return openapi.document(create_app(settings))
 
 
 class _Server(uvicorn.Server):

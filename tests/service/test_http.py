@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -226,6 +227,14 @@ def test_each_kind_is_documented_with_valid_examples(service):
         assert examples, kind.name
         for example in examples.values():
             kind.requests.validate_python(example["value"] | ({"job": "j"} if "{id}" in kind.path else {}))
+
+
+def test_the_api_goes_on_answering_while_its_description_is_made(scripted):
+    with socket.create_connection(("127.0.0.1", scripted.settings["port"]), timeout=60) as connection:
+        connection.sendall(b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert all(scripted.http.get("/healthz").is_success for _ in range(3))
+        assert not select.select([connection], [], [], 0)[0]
+        assert connection.recv(1000).startswith(b"HTTP/1.1 200")
 
 
 def test_the_api_and_its_helpers_load_no_compiler(service, csv):
