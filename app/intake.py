@@ -18,6 +18,7 @@ from spinflow.schemas.jobs import Problem
 from spinflow.schemas.kinds import KINDS, Kind
 from spinflow.settings import Settings
 from spinflow.store import datasets
+from spinflow.store.catalog import Catalog, connect
 from spinflow.store.files import REQUEST, Files
 from spinflow.store.problems import ProblemError, refusal
 from spinflow.store.records import DatasetRecord, JobRecord
@@ -34,7 +35,7 @@ _REFERENCES: dict[str, Collection] = {"dataset": "datasets", "job": "jobs"}  # b
 def store_upload(settings: Settings, owner: str, body: Body, options: ReadOptions) -> DatasetRecord:
     table = tables.read(body.parts("file")["file"] if body.is_form else body.path, options)
     files, ref = Files(settings), Ref.new(owner, "datasets")
-    with _or_removed(files, [ref]):
+    with _writing(settings, files, [ref]):
         return datasets.save(files, ref, table)
 
 
@@ -74,16 +75,17 @@ def prepare(
         table = brought.get(source)
         check(request, tables.summarize(table) if table else datasets.describe(files, source))
     ref, text = Ref.new(owner, "jobs"), request.model_dump_json(exclude_unset=True)
-    with _or_removed(files, [ref, *brought]):
+    is_long = len(text) > SHORT_REQUEST
+    with _writing(settings, files, [*brought, *([ref] if is_long else [])]):
         records = [datasets.save(files, each, table) for each, table in brought.items()]
-        if len(text) > SHORT_REQUEST:
+        if is_long:
             files.write(ref, REQUEST, text.encode())
     job = JobRecord(
         id=ref.id,
         owner=owner,
         kind=submission.kind,
         created_at=datetime.now(UTC),
-        request=None if len(text) > SHORT_REQUEST else text,
+        request=None if is_long else text,
         uses=sorted(map(str, uses)),
         idempotency_key=key,
         fingerprint=submission.fingerprint(parts) if key else None,
@@ -144,7 +146,10 @@ def _gather(request: Request, owner: str, brought: dict[Ref, tables.Table]) -> s
 
 
 @contextmanager
-def _or_removed(files: Files, refs: list[Ref]) -> Iterator[None]:
+def _writing(settings: Settings, files: Files, refs: list[Ref]) -> Iterator[None]:
+    """What a failure leaves of these folders goes at once, and what a dead process leaves goes later."""
+    with connect(settings) as redis:
+        Catalog(redis).expect(refs)
     try:
         yield
     except Exception:

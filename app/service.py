@@ -2,9 +2,9 @@
 
 import asyncio
 import shutil
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar, TypeVarTuple
@@ -16,7 +16,7 @@ from fastapi import Request
 from spinflow import limits
 from spinflow.settings import Settings
 from spinflow.store.catalog import connect
-from spinflow.store.files import Files
+from spinflow.store.files import STALE_SECONDS, Files, clear_stale, scratch
 from spinflow.store.janitor import Janitor
 from spinflow.store.jobs import Jobs
 from spinflow.store.problems import problem_for, refusal
@@ -26,7 +26,6 @@ from .bodies import Body, receive
 from .changes import Changes
 
 HELPERS = 4  # processes that parse or render at once; they start when first needed
-STALE_SECONDS = 3600  # after which an untouched scratch folder belongs to a dead process
 
 Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
@@ -44,7 +43,7 @@ class Service:
         self.changes = Changes(connect(settings, redis.asyncio.Redis))
         self.warm = False
         self._helpers = anyio.CapacityLimiter(HELPERS)
-        self._scratch = settings.data_dir / "scratch"
+        self._scratch = scratch(settings)
         self._scratch.mkdir(parents=True, exist_ok=True)
 
     async def in_helper(self, work: Callable[[Settings, *Arguments], Value], *arguments: *Arguments) -> Value:
@@ -86,7 +85,7 @@ class Service:
             self.changes.listen(),
             _repeat(janitor.recover, self.settings.lease_seconds / 8),
             _repeat(janitor.tidy, 1),
-            _repeat(self._clear_scratch, STALE_SECONDS),
+            _repeat(partial(clear_stale, self.settings), STALE_SECONDS),
         ]
 
     async def _warm_up(self) -> None:
@@ -94,15 +93,6 @@ class Service:
             await self.in_helper(helper.warm)
         finally:
             self.warm = True
-
-    def _clear_scratch(self) -> None:
-        for folder in self._scratch.iterdir():
-            with suppress(FileNotFoundError):
-                if (
-                    max(path.stat().st_mtime for path in [folder, *folder.iterdir()])
-                    < time.time() - STALE_SECONDS
-                ):
-                    shutil.rmtree(folder)
 
 
 async def _repeat(chore: Callable[[], None], seconds: float) -> None:

@@ -67,7 +67,7 @@ def _admit(service: Service, key: str | None) -> JobRecord | None:
 
 
 def _enqueue(service: Service, job: JobRecord, datasets: list[DatasetRecord]) -> JobRecord:
-    """After an error of Redis the files stay, because the job may have been accepted all the same."""
+    """After an error of Redis the job may have been accepted all the same, so the janitor decides."""
 
     def discard() -> None:
         for ref in [job.ref, *(Ref(job.owner, "datasets", dataset.id) for dataset in datasets)]:

@@ -1,6 +1,7 @@
 """Which datasets and jobs exist, which are in use, and whose files are due for deletion."""
 
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from spinflow.store.refs import Collection, Ref, redis_key
 REDIS_SECONDS = 5  # without an answer, after which Redis counts as away
 MOST_CONNECTIONS = 4096  # of one process; each request under way may hold one
 TRASH_SECONDS = 2  # before a folder is deleted for the last time: a stopped step may write until it notices
+UNCLAIMED_SECONDS = 6 * 3600  # after which new files that got no record are those of a dead process
 
 _TRASH = redis_key("trash")  # folders, by when they are due
 _AGES = redis_key("ages")  # datasets by when they were made, and jobs by when they ended
@@ -47,7 +49,13 @@ class Catalog:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
+    def expect(self, refs: Iterable[Ref]) -> None:
+        """Call this before writing new things' files. They go with the trash unless `add` follows."""
+        if due := {str(ref): time.time() + UNCLAIMED_SECONDS for ref in refs}:
+            self._redis.zadd(_TRASH, due)
+
     def add(self, pipe: Pipeline, ref: Ref, created_at: datetime) -> None:
+        pipe.zrem(_TRASH, str(ref))
         pipe.zadd(_index(ref.owner, ref.collection), {ref.key: created_at.timestamp()})
 
     def start_ageing(self, pipe: Pipeline, ref: Ref, since: datetime) -> None:

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ SUMMARY = "summary.json"
 REQUEST = "request.json"
 RESULT = "result.json"
 SHARDS = "shards"
+
+STALE_SECONDS = 3600  # after which an untouched temporary file belongs to a dead process
 
 
 class Files:
@@ -56,7 +59,7 @@ class Files:
     def create(self, ref: Ref, name: str) -> Iterator[IO[bytes]]:
         path = f"{self._root}/{ref}/{name}"
         if self._local:
-            with _replacing(Path(path)) as file:
+            with _replacing(Path(path), _partials(self._settings)) as file:
                 yield file
                 check_space(self._settings)
             return
@@ -84,12 +87,31 @@ def check_space(settings: Settings) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
+def scratch(settings: Settings) -> Path:
+    """Holds a folder for each request under way."""
+    return settings.data_dir / "scratch"
+
+
+def clear_stale(settings: Settings) -> None:
+    """Delete the temporary files of dead processes."""
+    for path in [*scratch(settings).glob("*"), *_partials(settings).glob("*")]:
+        with suppress(FileNotFoundError):
+            if max(each.stat().st_mtime for each in [path, *path.glob("*")]) < time.time() - STALE_SECONDS:
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
+
+
+def _partials(settings: Settings) -> Path:
+    """Holds files while they are written. It is among the others, so that a rename can move them."""
+    return settings.data_dir / "files" / ".partial"
+
+
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def _replacing(path: Path, partials: Path) -> Iterator[IO[bytes]]:
     """Write under another name, flush to the disk, then rename."""
     changed = [path.parent, *(folder.parent for folder in path.parents if not folder.exists())]
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}")
+    partials.mkdir(exist_ok=True)
+    partial = partials / uuid4().hex
     try:
         with partial.open("wb") as file:
             yield file

@@ -1,5 +1,7 @@
 """An accepted job ends exactly once, whatever is killed."""
 
+import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,9 +11,15 @@ import psutil
 import pytest
 from rq.worker import Worker
 
+from spinflow.app import intake
+from spinflow.app.bodies import Body
+from spinflow.schemas.datasets import ReadOptions
+from spinflow.schemas.kinds import KINDS
 from spinflow.settings import Settings
 from spinflow.store.catalog import connect
+from spinflow.store.files import Files, clear_stale, scratch
 from spinflow.store.jobs import Jobs
+from spinflow.store.refs import Ref
 from tests.running import SERVE, alive, environment, until
 from tests.service.scripted import expected_rounds, script, scripted_service
 
@@ -146,6 +154,42 @@ def test_the_whole_tree_is_killed_then_stopped_and_loses_nothing(tmp_path):
         assert (first["status"], first["restarts"]) == ("succeeded", 1)
         assert (second["result"]["total"], second["result"]["rounds"]) == (3, expected_rounds(3))
         assert service.job(done["id"]) == done
+
+
+def test_the_files_of_a_submission_that_was_never_accepted_are_deleted(scripted, tmp_path, monkeypatch):
+    monkeypatch.setattr("spinflow.store.catalog.UNCLAIMED_SECONDS", 2)
+    settings, body = Settings(data_dir=scripted.data_dir), Body(tmp_path / "body", "")
+    names = ["a" * 1000, "b" * 1000]  # a long request is a file too
+
+    def prepare():
+        """All that the API does before it records the job."""
+        data = {"rows": [[0, 1], [1, 0]], "columns": names}
+        body.path.write_text(json.dumps({"data": data, "columns": names}))
+        submission = intake.Submission("local", KINDS["fit"], body, ReadOptions(), None)
+        job, datasets = intake.prepare(settings, submission, None)
+        return job, datasets, [scripted.data_dir / "files" / str(each) for each in (job.ref, *job.uses)]
+
+    job, datasets, kept = prepare()
+    Jobs(connect(settings)).submit(job, datasets, 10)
+    *_, lost = prepare()
+    body.path.write_text("a,b\n0,1\n")
+    upload = intake.store_upload(settings, "local", body, ReadOptions())
+    lost.append(scripted.data_dir / "files/local/datasets" / upload.id)
+    assert all(folder.exists() for folder in lost)
+    until(lambda: not any(folder.exists() for folder in lost))
+    assert all(folder.exists() for folder in kept)
+
+
+def test_old_half_written_files_are_deleted(tmp_path):
+    settings, ref = Settings(data_dir=tmp_path), Ref.new("local", "jobs")
+    with Files(settings).create(ref, "whole"):
+        (new,) = tmp_path.glob("files/.partial/*")
+        (old := new.with_name("old")).touch()
+        (upload := scratch(settings) / "upload").mkdir(parents=True)
+        for path in old, upload:
+            os.utime(path, (0, 0))
+        clear_stale(settings)
+        assert [path.exists() for path in (new, old, upload)] == [True, False, False]
 
 
 def test_a_port_in_use_is_named(scripted, tmp_path):
