@@ -191,7 +191,7 @@ def _workers(settings: Settings, group: _Group) -> list[_Child]:
     """Load the kernels here, once. Workers are forks that share them, and start again in an instant."""
     if not settings.workers:
         return []
-    log.info("loading the solvers; the first start compiles them, which takes a minute or two")
+    log.info("loading the solvers")
     from spinflow.worker.main import warm, work  # type: ignore[import-not-found]
 
     warm()

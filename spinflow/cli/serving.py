@@ -52,9 +52,7 @@ def _start_demo(settings: "Settings", stack: ExitStack, url: str) -> None:
         [path.read_text()] if path else [key.get_secret_value().split(":")[-1] for key in settings.api_keys]
     )
     url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-    click.echo(
-        "Fitting an example once the solvers are loaded. The first start compiles them: a minute or two."
-    )
+    click.echo("Fitting an example once the solvers are loaded.")
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "spinflow.cli", "demo", "--quiet", "--url", url],
         env=os.environ | {"SPINFLOW_API_KEY": "".join(keys[:1])},

@@ -15,11 +15,10 @@ from spinflow import tasks
 from spinflow.client.calls import Calls, Outcome, finish
 from spinflow.client.drafts import Draft
 from spinflow.client.errors import JobTimeoutError
-from spinflow.client.loading import load_task
 from spinflow.client.progress import shown
 from spinflow.client.results import Prediction, Simulation, present
 from spinflow.errors import InputError
-from spinflow.progress import Progress
+from spinflow.progress import Progress, silent
 
 Arguments = ParamSpec("Arguments")
 
@@ -45,7 +44,8 @@ class Local(Calls):
             holder["job"] = earlier.job_id or uuid4().hex
             context.results[holder["job"]] = earlier.to_json()
         request = draft.request()
-        load_task(request.task)
+        with shown(bool(progress), "compiling") as report:  # where there is no bar, the log has lines
+            tasks.load([request.task], None if progress and report is silent else report)
         with shown(progress, kind) as report:
             context.on_progress = _until(timeout, report)
             result = present(tasks.run(request, context, threads))

@@ -5,8 +5,9 @@ from importlib import import_module
 
 from spinflow.schemas.base import Request, Result
 from spinflow.tasks.context import Context, LocalContext
+from spinflow.tasks.loading import load
 
-__all__ = ["Context", "LocalContext", "run", "warm"]
+__all__ = ["Context", "LocalContext", "load", "run", "warm"]
 
 
 def run(request: Request, context: Context, n_threads: int | None = None) -> Result:
@@ -20,9 +21,8 @@ def run(request: Request, context: Context, n_threads: int | None = None) -> Res
 
 
 def warm() -> None:
-    """Import every task, which compiles or loads its kernels, and fit once, which fills the lazy caches."""
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+    """Load every task, and fit once, which fills the lazy caches."""
+    load([module.name for module in pkgutil.iter_modules(__path__)])
     from spinflow.schemas.ising import IsingRequest
 
     run(

@@ -24,6 +24,7 @@ from spinflow.schemas.data import (
 from spinflow.schemas.datasets import ColumnSummary, TableSummary
 from spinflow.tables import Table, binary, features, from_rows, selection, summarize
 from spinflow.tables.weights import WeightKind, row_weights, scaled, weight_kind
+from spinflow.tasks import loading
 from spinflow.tasks.context import Context
 
 
@@ -70,6 +71,7 @@ def load(data: Data, context: Context) -> Table:
         return context.table(data.dataset)
     if isinstance(data, RowsData):
         return from_rows(data.rows, data.columns)
+    loading.load(["simulate"])
     from spinflow.tasks.simulate import draw
 
     table, notices = draw(data.simulate, context, part(context.progress, 0, 0))

@@ -1,47 +1,34 @@
-"""Loading a task's solvers into this process."""
+"""Loading tasks into this process, which the first time compiles their kernels."""
 
 import gc
-import logging
-from functools import cache
+from collections.abc import Sequence
 from importlib import import_module
-from threading import Lock
-from typing import Any
+from threading import RLock
+
+from spinflow.progress import Progress
 
 # Python looks for garbage after this many new objects. Numba and SciPy bring some 300,000 that all stay, and
 # at the usual 700 a tenth of the start would go on looking.
 LOADING_THRESHOLD = 1_000_000
 
-_loading = Lock()
+_loading = RLock()
+_loaded: set[str] = set()
 
 
-@cache
-def load_task(task: str) -> None:
+def load(tasks: Sequence[str], progress: Progress | None = None) -> None:
+    """Import these tasks. If kernels compile, `progress` gets their share done; by default it is logged."""
+    if _loaded.issuperset(tasks):
+        return
+    modules = [f"{__package__}.{task}" for task in tasks]
     with _loading:
         usual = gc.get_threshold()
         gc.set_threshold(LOADING_THRESHOLD)
         try:
-            announce_compiling()
-            import_module(f"spinflow.tasks.{task}")
+            from spinflow.tasks.compiling import watched
+
+            with watched(modules, progress):
+                for module in modules:
+                    import_module(module)
         finally:
             gc.set_threshold(*usual)
-
-
-@cache
-def announce_compiling() -> None:
-    """Explain the silence, if Numba starts on a kernel of ours that is not in its cache."""
-    from numba.core import event
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        announced = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.announced and started.data["dispatcher"].__module__.startswith("spinflow."):
-                self.announced = True
-                logging.getLogger("spinflow").warning(
-                    "Compiling spinflow's solvers for this machine. This takes up to a minute, only once."
-                )
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    event.register("numba:compile", Listener())
+    _loaded.update(tasks)

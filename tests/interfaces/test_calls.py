@@ -4,8 +4,10 @@ import io
 import pickle
 import subprocess
 import sys
+from types import ModuleType
 
 import networkx as nx
+import numba
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,6 +17,7 @@ from scipy import sparse
 import spinflow
 from spinflow.schemas.graphs import ChainGraph
 from spinflow.schemas.kinds import KINDS
+from spinflow.tasks import compiling
 from tests.running import environment
 
 CHAIN = {"kind": "chain", "n_nodes": 5, "weight": 0.5}
@@ -46,21 +49,33 @@ def test_every_public_name_loads_and_every_kind_has_its_calls():
     assert public[0] == public[1]
 
 
-def test_compiling_is_announced_once():
-    ran = python(
-        "import numba\n"
-        "from spinflow.client.loading import announce_compiling\n"
-        "announce_compiling()\n"
-        "for module in 'theirs', 'spinflow.one', 'spinflow.two':\n"
-        "    print(module, file=__import__('sys').stderr)\n"
-        "    numba.njit('int64()')(eval('lambda: 1', {'__name__': module}))"
+def test_the_kernels_that_progress_counts_are_those_that_a_task_loads():
+    python(
+        "import sys\n"
+        "from spinflow.tasks import compiling, ising\n"
+        "loaded = {\n"
+        "    (each.__module__, each.__name__)\n"
+        "    for name, module in list(sys.modules.items()) if name.startswith('spinflow.')\n"
+        "    for each in vars(module).values() if hasattr(each, 'py_func') and each.stats.cache_path\n"
+        "}\n"
+        "assert loaded and sorted(loaded) == sorted(compiling.kernels([ising.__name__]))"
     )
-    assert [line.split()[0] for line in ran.stderr.splitlines()] == [
-        "theirs",
-        "spinflow.one",
-        "Compiling",
-        "spinflow.two",
-    ]
+
+
+def test_compiling_is_announced_once_and_then_counted(monkeypatch, caplog):
+    def compile_all(progress):
+        module = sys.modules["spinflow.made_up"] = ModuleType("spinflow.made_up")
+        with compiling.watched([], progress):
+            for home, name in ("theirs", "other"), (module.__name__, "one"), (module.__name__, "two"):
+                setattr(module, name, numba.njit("int64()")(eval("lambda: 1", {"__name__": home})))
+
+    monkeypatch.setitem(sys.modules, "spinflow.made_up", None)
+    kernels = [("spinflow.made_up", "one"), ("spinflow.made_up", "two")]
+    monkeypatch.setattr(compiling, "kernels", lambda _: kernels)
+    compile_all(None)
+    assert caplog.messages[1:] == ["Compiling kernel 1 of 2.", "Compiling kernel 2 of 2."]
+    compile_all((shares := []).append)
+    assert (shares, caplog.messages[3:]) == ([0, 0.5], caplog.messages[:1])
 
 
 def test_every_form_of_data_gives_the_same_fit(items):
