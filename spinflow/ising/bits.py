@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spinflow.arrays import Array, Ints
 from spinflow.ising.lanes import BYTES, load, repeat, store
-from spinflow.jit import inner, kernel
+from spinflow.jit import kernel
 
 Bits = NDArray[np.uint8]
 Indices = NDArray[np.uint32]
@@ -45,10 +45,14 @@ def _pack(cells: Array, order: Ints, bits: Layouts) -> None:
             store(bits.by_row, (tile * n + i) * BYTES, packed)
 
 
+def _width(n: int) -> int:
+    return -(-n // PADDING) * PADDING // 8
+
+
 def pack(cells: Array, order: Ints) -> Layouts:
     """Pack the rows `order` of a table of spins or flags. A positive cell is a one."""
     n, p = len(order), cells.shape[1]
-    width = -(-n // PADDING) * PADDING // 8
+    width = _width(n)
     bits = Layouts(
         np.empty((-(-p // TILE), n, BYTES), np.uint8),
         np.empty((p, width), np.uint8),
@@ -61,24 +65,4 @@ def pack(cells: Array, order: Ints) -> Layouts:
 
 def every_row(n: int) -> Bits:
     """The mask of all n rows, packed as a column."""
-    return pack(np.ones((n, 1), np.int8), np.arange(n)).by_column
-
-
-@inner
-def append_bit(labels: Indices, column: Bits) -> None:
-    """Double each row's label and add the row's bit, padding included."""
-    width = len(column)
-    for shift in range(8):
-        block = labels[shift * width : (shift + 1) * width]
-        for i in range(width):
-            block[i] = 2 * block[i] + ((column[i] >> shift) & 1)
-
-
-@inner
-def unpack(column: Bits, spins: NDArray[np.int8]) -> None:
-    """Write a column as -1 and +1, padding included."""
-    width = len(column)
-    for shift in range(8):
-        block, bit = spins[shift * width : (shift + 1) * width], np.uint8(1 << shift)
-        for i in range(width):
-            block[i] = 1 if column[i] & bit else -1
+    return np.packbits(np.arange(8 * _width(n)).reshape(8, -1) < n, axis=0, bitorder="little")

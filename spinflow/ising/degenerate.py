@@ -28,7 +28,7 @@ def nearly_constant(sample: Sample) -> Bools:
 def hidden_by_rarity(network: Network) -> Bools:
     """Rare variables that got no neighbour from a penalty that is not scaled to them."""
     sample = network.sample
-    alone = np.diff(network.coefficients.indptr) == 0
+    alone = network.fits.degrees == 0
     rare = rarer_counts(sample) < RARE_SHARE * sample.sizes
     return np.asarray(sample.included & alone & rare & (not network.settings.standardised))
 
@@ -50,13 +50,12 @@ def separated(network: Network) -> Bools:
     product = sample.gram[sources, targets] + sample.fields * first * second
     rarest_cell = np.minimum(1 + product - np.abs(first + second), 1 - product - np.abs(first - second)) / 4
     empty = rarest_cell * sample.packed.weights.sum() < sample.packed.weights[0] / 2
-    found = network.separated.copy()
+    found = network.fits.separated.copy()
     found[sources[empty]] = found[targets[empty]] = True
     return found
 
 
 def never_together(sample: Sample) -> list[tuple[int, int]]:
     """The pairs that no row observes both of."""
-    if sample.shared is None:
-        return []
-    return [(first, second) for first, second in np.argwhere(sample.shared == 0).tolist() if first < second]
+    apart = np.argwhere(sample.packed.inflation == np.inf).tolist()
+    return [(first, second) for first, second in apart if first < second]

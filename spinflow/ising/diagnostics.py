@@ -6,18 +6,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numba import types
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from spinflow.arrays import Bools, Floats, Ints
+from spinflow.arrays import Array, Floats, Ints
 from spinflow.ising.curvature import measure
 from spinflow.ising.fitted_graph import RIDGE
 from spinflow.ising.network import Network
-from spinflow.ising.regressions import Regressions
-from spinflow.ising.sample import Sample
+from spinflow.ising.regressions import FLOATS, INTS, REGRESSIONS, Regressions
+from spinflow.ising.sample import PACKED, Packed, Sample, variance_inflation
+from spinflow.jit import kernel
 from spinflow.progress import Progress, silent
 
 POWER = 0.8416  # standard errors past the threshold at which an edge is found 80% of the time
+SINGULAR = 1e-9  # an eigenvalue this small, relative to the mean curvature, is zero
 DENSE_EIGENVALUES = 200  # variables up to which LAPACK beats Lanczos
 
 
@@ -29,6 +31,9 @@ class NodeDiagnostics(NamedTuple):
     kkt_residual: Floats
     dual_margin: Floats
     detectable_weight: Floats
+
+
+_FIGURES = types.NamedUniTuple(FLOATS, len(NodeDiagnostics._fields), NodeDiagnostics)
 
 
 class Theorem(NamedTuple):
@@ -43,8 +48,7 @@ def diagnose(network: Network, progress: Progress = silent) -> NodeDiagnostics:
     """Diagnose each node of a fitted network."""
     return diagnose_nodes(
         network.sample,
-        network.coefficients,
-        network.fields,
+        network.fits,
         None if network.search else network.lambdas,
         standardised=network.settings.standardised,
         threshold=network.threshold,
@@ -54,57 +58,92 @@ def diagnose(network: Network, progress: Progress = silent) -> NodeDiagnostics:
 
 def diagnose_nodes(
     sample: Sample,
-    coefficients: sparse.csr_array,
-    fields: Floats,
+    regressions: Regressions,
     lambdas: Floats | None = None,
     *,
     standardised: bool = False,
     threshold: float | None = None,
     progress: Progress = silent,
 ) -> NodeDiagnostics:
-    """Diagnose any p x p coefficients, fitted or true, on a sample.
+    """Diagnose one regression for each node, fitted or true, on a sample.
 
     With `lambdas` the certificate is that of the l1 problem. Without, it is that of the refit on each
     support, and `threshold` is the evidence that an edge needed.
     """
-    regressions = Regressions.of(coefficients, fields, sample.nodes)
     figures = NodeDiagnostics(*np.full((len(NodeDiagnostics._fields), sample.p), np.nan))
+    bar = POWER + (math.sqrt(threshold or np.nan) if lambdas is None else 0)
+    levels = np.zeros(sample.p) if lambdas is None else lambdas
 
-    def diagnose_batch(batch: Ints) -> None:
-        nodes = regressions.nodes[batch]
-        gradient, information, leverage, c_min = measure(sample, regressions, batch)
-        scales, sizes = sample.penalty_scales(nodes, standardised), sample.sizes[nodes]
-        own, support = (np.arange(len(batch)), nodes), regressions.entries(batch)
-        theta, rows = regressions.theta[regressions.span(batch)], support[0]
-        if lambdas is None:
-            pulls = RIDGE / sizes[rows] * theta
-        else:
-            pulls = np.copysign(lambdas[nodes][rows] * scales[support], theta)
-        residuals = np.abs(gradient[own]) * sample.fields
-        np.maximum.at(residuals, rows, np.abs(gradient[support] + pulls))
+    def diagnose_batch(nodes: Ints) -> None:
+        scales = sample.penalty_scales(nodes, standardised)
+        detectable, counts = _diagnose(sample.packed, regressions, nodes, scales, levels, bar, figures)
+        detectable.sort(axis=1)
+        figures.detectable_weight[nodes] = detectable[np.arange(len(nodes)), (counts - 1) // 2]
 
-        scales[own] = scales[support] = np.inf  # what is left finite is absent and could enter
-        absent = scales < np.inf
-        incoherence = (leverage * absent).max(axis=1)
-        figures.c_min[nodes], figures.incoherence[nodes] = c_min, np.where(c_min == 0, np.nan, incoherence)
-
-        variances = 1 / (np.maximum(information, 0) * sizes[:, None] + RIDGE)
-        errors = np.sqrt(variances * sample.variance_inflation(nodes[:, None], np.arange(sample.p)))
-        if lambdas is None:
-            detectable = (math.sqrt(threshold or np.nan) + POWER) * errors
-        else:
-            penalties, slopes = lambdas[nodes, None] * scales, np.abs(gradient)
-            figures.dual_margin[nodes] = 1 - (slopes / penalties).max(axis=1)
-            residuals = np.maximum(residuals, (slopes - penalties).max(axis=1))
-            detectable = penalties * variances * sizes[:, None] + POWER * errors
-        figures.kkt_residual[nodes], figures.detectable_weight[nodes] = (
-            residuals,
-            _medians(detectable, absent),
-        )
-
-    if len(regressions.nodes):
-        sample.map(diagnose_batch, np.arange(len(regressions.nodes)), progress)
+    sample.map(diagnose_batch, sample.nodes, progress)
     return figures
+
+
+@kernel()
+def _smallest_eigenvalue(hessian: Floats, fields: bool) -> float:
+    """That of Q_SS, with the field removed by its Schur complement."""
+    k = len(hessian) - 1
+    if k == 0:
+        return np.nan
+    schur = np.empty((k, k))
+    for a in range(k):
+        for b in range(k):
+            schur[a, b] = (
+                hessian[a + 1, b + 1] - fields * hessian[a + 1, 0] * hessian[0, b + 1] / hessian[0, 0]
+            )
+    smallest: float = np.linalg.eigvalsh(schur)[0]
+    return smallest if smallest > SINGULAR * hessian[0, 0] else 0.0
+
+
+@kernel((PACKED, REGRESSIONS, INTS, types.float64[:, ::1], FLOATS, types.float64, _FIGURES))
+def _diagnose(
+    data: Packed,
+    regressions: Regressions,
+    nodes: Ints,
+    scales: Floats,
+    lambdas: Floats,
+    bar: float,
+    figures: NodeDiagnostics,
+) -> tuple[Array, Ints]:
+    """Fill in the figures but the last, and return each absent arc's detectable weight and their counts.
+
+    A lambda of zero stands for a refit. `bar` is how many standard errors an edge needs past its shrinkage.
+    """
+    detectable, counts = np.full(scales.shape, np.nan, np.float32), np.zeros(len(nodes), np.int64)
+    for row, node in enumerate(nodes):
+        size, gradient, hessian, _, offsets, information = measure(data, regressions, node, 0.0)
+        scale, lambda_ = scales[row], lambdas[node]
+        residual, scale[node] = abs(gradient[node]) * data.fields, np.inf
+        for entry in range(regressions.starts[node], regressions.starts[node + 1]):
+            j, theta = regressions.neighbours[entry], regressions.theta[entry]
+            pull = math.copysign(lambda_ * scale[j], theta) if lambda_ else RIDGE / size * theta
+            residual, scale[j] = max(residual, abs(gradient[j] + pull)), np.inf
+
+        leverage = np.zeros(len(scale))
+        for a in range(1, len(offsets)):
+            for j in range(len(scale)):
+                leverage[j] += abs(offsets[a, j])
+        incoherence = dual = 0.0
+        for j in range(len(scale)):
+            if scale[j] < np.inf:  # absent, and free to enter
+                penalty, variance = lambda_ * scale[j], 1 / (max(information[j], 0.0) * size + RIDGE)
+                error = math.sqrt(variance * variance_inflation(data, node, j))
+                detectable[row, j] = penalty * variance * size + bar * error
+                incoherence, counts[row] = max(incoherence, leverage[j]), counts[row] + 1
+                if lambda_:
+                    residual, dual = (
+                        max(residual, abs(gradient[j]) - penalty),
+                        max(dual, abs(gradient[j]) / penalty),
+                    )
+        figures.c_min[node] = c_min = _smallest_eigenvalue(hessian, data.fields)
+        figures.incoherence[node] = np.nan if c_min == 0 else incoherence
+        figures.kkt_residual[node], figures.dual_margin[node] = residual, 1 - dual if lambda_ else np.nan
+    return detectable, counts
 
 
 def largest_eigenvalue(sample: Sample) -> float:
@@ -138,9 +177,3 @@ def theorem(alpha: float, c_min: float, d_max: float, degree: int, n: float, p: 
 def control_parameter(degree: int, n: float, p: int) -> float | None:
     """n / (10 d log p), against which the success curves of different graphs line up."""
     return n / (10 * degree * math.log(p)) if degree else None
-
-
-def _medians(values: Floats, counted: Bools) -> Floats:
-    """Each row's lower median of the counted values; NaN where there is none."""
-    ordered = np.sort(np.where(counted, values, np.nan).astype(np.float32), axis=1)
-    return np.asarray(ordered[np.arange(len(values)), np.maximum(counted.sum(axis=1) - 1, 0) // 2])

@@ -3,65 +3,98 @@
 An arc r * p + j is the coefficient of j in r's regression. A pair is named by its arc with r < j.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy import sparse
 
 from spinflow.arrays import Bools, Floats, Ints
-from spinflow.ising.regressions import Quality, Regressions, fit_supports
+from spinflow.ising.regressions import INTS, REGRESSIONS, Regressions, fit_supports
 from spinflow.ising.sample import Sample
+from spinflow.jit import kernel
 
 RIDGE = 1.0  # on the summed loss: keeps separation finite, and is worth about one row
 
 
-class Trial(NamedTuple):
-    """Fits of nodes on changed supports. A node may have several."""
+@kernel((REGRESSIONS, INTS, INTS))
+def _toggled(graph: Regressions, nodes: Ints, keys: Ints) -> Regressions:
+    """The regressions of `nodes`, with j added to or dropped from the ith for each sorted key i * p + j."""
+    p, count, room = len(graph.nodes), len(nodes), len(keys)
+    for node in nodes:
+        room += graph.starts[node + 1] - graph.starts[node]
+    starts, neighbours, theta = np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+    fields, key, size = np.empty(count), 0, 0
+    for i, node in enumerate(nodes):
+        entry = graph.starts[node]
+        while True:
+            kept = graph.neighbours[entry] if entry < graph.starts[node + 1] else p
+            toggled = keys[key] - i * p if key < len(keys) else p
+            if min(kept, toggled) >= p:
+                break
+            if kept != toggled:
+                neighbours[size], theta[size] = (
+                    (kept, graph.theta[entry]) if kept < toggled else (toggled, 0.0)
+                )
+                size += 1
+            entry, key = entry + (kept <= toggled), key + (toggled <= kept)
+        starts[i + 1], fields[i] = size, graph.fields[node]
+    unfitted = np.empty(size), np.empty(count), np.empty(count, np.bool_), np.empty(count, np.bool_)
+    return Regressions(nodes, starts, neighbours[:size], theta[:size], fields, *unfitted)
 
-    regressions: Regressions
-    quality: Quality
+
+@kernel((REGRESSIONS, REGRESSIONS, INTS))
+def _with_fits(graph: Regressions, trial: Regressions, chosen: Ints) -> Regressions:
+    """The graph with the `chosen` regressions of a trial in place of their nodes' own. Spends `graph`."""
+    p, room = len(graph.nodes), len(graph.theta) + len(trial.theta)
+    nodes, _, _, _, fields, _, deviances, converged, separated = graph
+    starts, neighbours, theta = np.zeros(p + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+    variances, replacements, size = np.empty(room), np.zeros(p, np.int64), 0
+    for i in chosen:
+        replacements[trial.nodes[i]] = i + 1
+    for node in range(p):
+        source, i = (trial, replacements[node] - 1) if replacements[node] else (graph, node)
+        for entry in range(source.starts[i], source.starts[i + 1]):
+            neighbours[size], theta[size] = source.neighbours[entry], source.theta[entry]
+            variances[size] = source.variances[entry]
+            size += 1
+        starts[node + 1], fields[node], deviances[node] = size, source.fields[i], source.deviances[i]
+        converged[node], separated[node] = source.converged[i], source.separated[i]
+    neighbours, theta, variances = neighbours[:size], theta[:size], variances[:size]
+    return Regressions(nodes, starts, neighbours, theta, fields, variances, deviances, converged, separated)
 
 
-def among(values: Ints, ordered: Ints) -> Bools:
-    """`np.isin` for sorted keys, at a tenth of its cost on small arrays."""
-    return ordered.searchsorted(values, "right") > ordered.searchsorted(values)
+def absent(arcs: Ints, present: Ints) -> Ints:
+    """The arcs that are not among the sorted `present`."""
+    return arcs.compress(present.searchsorted(arcs, "right") == present.searchsorted(arcs))
 
 
 class FittedGraph:
-    """`arcs` is sorted and holds both arcs of every edge, with `theta` and `variances` alongside."""
+    """In `fits`, regression r is of node r, and both ends of an edge have it."""
 
-    def __init__(self, sample: Sample, start: sparse.csr_array, fields: Floats) -> None:
-        """Take every edge that either end has in the p x p coefficients `start`."""
-        self.sample, self.p, self.fields = sample, sample.p, fields.copy()
-        self.arcs = np.repeat(np.arange(self.p) * self.p, np.diff(start.indptr)) + start.indices
-        self.theta, self.variances = start.data, np.zeros(start.nnz)
-        self.deviances = np.zeros(self.p)
-        self.converged, self.separated = np.ones(self.p, np.bool_), np.zeros(self.p, np.bool_)
-        mirrors = self.mirror(self.arcs)
-        self._toggle(mirrors[~among(mirrors, self.arcs)], sample.included)
+    def __init__(self, sample: Sample, start: Regressions) -> None:
+        """Take every edge that either end has in `start`."""
+        self.sample, self.p, self.fits = sample, sample.p, start
+        arcs = self.arcs
+        self._toggle(absent(self.mirror(arcs), arcs), sample.nodes)
+
+    @property
+    def arcs(self) -> Ints:
+        return np.asarray(self.fits.owners * self.p + self.fits.neighbours)
 
     def drop(self, pairs: Ints) -> None:
         """Drop all of these edges at once."""
-        self._toggle(np.concatenate([pairs, self.mirror(pairs)]), self.ends(pairs))
+        self._toggle(self.both_arcs(pairs), self.ends(pairs).nonzero()[0])
 
-    def attempt(self, pairs: Ints) -> tuple[Trial, Floats]:
-        """Try adding or dropping each pair on its own. Also returns the mean fall in deviance at its ends."""
-        nodes, others = np.divmod(np.concatenate([pairs, self.mirror(pairs)]), self.p)
+    def attempt(self, arcs: Ints) -> tuple[Regressions, Floats]:
+        """Try adding or dropping each arc on its own.
+
+        Also returns the fall in each node's deviance, discounted for imputed cells.
+        """
+        nodes, others = np.divmod(arcs, self.p)
         trial = self._fit(nodes, np.arange(len(nodes)) * self.p + others)
-        return trial, (self.deviances[nodes] - trial.quality.deviances).reshape(2, -1).sum(axis=0) / 2
+        falls = self.fits.deviances[nodes] - trial.deviances
+        return trial, falls / self.sample.variance_inflation(nodes, others)
 
-    def make(self, trial: Trial, moves: Ints) -> None:
-        """Make these moves of an attempt, which must share no node."""
-        chosen = np.zeros((2, len(trial.regressions.nodes) // 2), np.bool_)
-        chosen[:, moves] = True
-        self._accept(trial, chosen.ravel())
-
-    def regressions(self, nodes: Ints) -> Regressions:
-        return self._regressions(nodes, *self._supports(nodes))
-
-    def coefficients(self) -> sparse.csr_array:
-        starts = self.arcs.searchsorted(np.arange(self.p + 1) * self.p)
-        return sparse.csr_array((self.theta, self.arcs % self.p, starts), shape=(self.p, self.p))
+    def make(self, trial: Regressions, chosen: Ints) -> None:
+        """Keep these fits of an attempt, which must be of distinct nodes."""
+        self.fits = _with_fits(self.fits, trial, chosen)
 
     def ends(self, pairs: Ints) -> Bools:
         nodes = np.zeros(self.p, np.bool_)
@@ -71,47 +104,14 @@ class FittedGraph:
     def mirror(self, arcs: Ints) -> Ints:
         return arcs % self.p * self.p + arcs // self.p
 
-    def _toggle(self, arcs: Ints, changed: Bools) -> None:
-        nodes = np.flatnonzero(changed)
-        trial = self._fit(nodes, np.sort(nodes.searchsorted(arcs // self.p) * self.p + arcs % self.p))
-        self._accept(trial, changed[nodes])
+    def both_arcs(self, pairs: Ints) -> Ints:
+        return np.concatenate([pairs, self.mirror(pairs)])
 
-    def _fit(self, nodes: Ints, toggled: Ints) -> Trial:
-        """Fit each `nodes[i]` with j added or dropped for every i * p + j in the sorted `toggled`."""
-        keys, theta = self._supports(nodes)
-        stays, added = ~among(keys, toggled), toggled[~among(toggled, keys)]
-        keys, theta = (
-            np.concatenate([keys[stays], added]),
-            np.concatenate([theta[stays], np.zeros(len(added))]),
-        )
-        order = keys.argsort(kind="stable")
-        regressions = self._regressions(nodes, keys[order], theta[order])
-        return Trial(regressions, fit_supports(self.sample, regressions, ridge=RIDGE))
+    def _toggle(self, arcs: Ints, nodes: Ints) -> None:
+        owners, others = np.divmod(np.sort(arcs), self.p)
+        self.make(self._fit(nodes, nodes.searchsorted(owners) * self.p + others), np.arange(len(nodes)))
 
-    def _accept(self, trial: Trial, chosen: Bools) -> None:
-        regressions, quality = trial
-        nodes, degrees = regressions.nodes[chosen], regressions.starts[1:] - regressions.starts[:-1]
-        unchanged = np.ones(self.p, np.bool_)
-        unchanged[nodes] = False
-        old, new = unchanged[self.arcs // self.p], chosen.repeat(degrees)
-        arcs = np.concatenate(
-            [self.arcs[old], nodes.repeat(degrees[chosen]) * self.p + regressions.neighbours[new]]
-        )
-        order = arcs.argsort(kind="stable")
-        self.arcs = arcs[order]
-        self.theta = np.concatenate([self.theta[old], regressions.theta[new]])[order]
-        self.variances = np.concatenate([self.variances[old], quality.variances[new]])[order]
-        self.fields[nodes], self.deviances[nodes] = regressions.fields[chosen], quality.deviances[chosen]
-        self.converged[nodes], self.separated[nodes] = quality.converged[chosen], quality.separated[chosen]
-
-    def _supports(self, nodes: Ints) -> tuple[Ints, Floats]:
-        """The sorted keys i * p + j for each neighbour j of `nodes[i]`, and their coefficients."""
-        starts = self.arcs.searchsorted(nodes * self.p)
-        degrees = self.arcs.searchsorted((nodes + 1) * self.p) - starts
-        rows = np.arange(len(nodes)).repeat(degrees)
-        entries = np.arange(len(rows)) + (starts + degrees - degrees.cumsum())[rows]
-        return rows * self.p + self.arcs[entries] % self.p, self.theta[entries]
-
-    def _regressions(self, nodes: Ints, keys: Ints, theta: Floats) -> Regressions:
-        starts = keys.searchsorted(np.arange(len(nodes) + 1) * self.p)
-        return Regressions(nodes, starts, keys % self.p, theta, self.fields[nodes])
+    def _fit(self, nodes: Ints, keys: Ints) -> Regressions:
+        trial = _toggled(self.fits, nodes, keys)
+        fit_supports(self.sample, trial, np.arange(len(nodes)), ridge=RIDGE)
+        return trial

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from spinflow.arrays import Array, Bools, Floats, Ints, Spins
 from spinflow.errors import InputError
@@ -18,6 +17,7 @@ from spinflow.ising import lasso, missing, refit
 from spinflow.ising.fitted_graph import FittedGraph
 from spinflow.ising.lasso import NodeFits
 from spinflow.ising.network import Network
+from spinflow.ising.regressions import Regressions
 from spinflow.ising.rows import split_folds
 from spinflow.ising.sample import Packed, Sample
 from spinflow.ising.settings import Settings
@@ -104,17 +104,16 @@ def fit_sample(
         full[fits.nodes] = values
         return full
 
-    starts = np.append(0, per_node(fits.degrees, 0).cumsum())
-    coefficients = sparse.csr_array((fits.theta, fits.neighbours, starts), shape=(sample.p, sample.p))
-    fields = per_node(fits.fields, sample.empty_fields)
-    if not searching:
-        converged, separated = per_node(fits.converged, True), per_node(fits.separated, False)
-        return Network(sample, settings, coefficients, fields, converged, separated, fits)
-    graph = FittedGraph(sample, coefficients, fields)
-    search = refit.select(graph, settings.fwer, settings.fdr, part(progress, 0.4, 1))
-    return Network(
-        sample, settings, graph.coefficients(), graph.fields, graph.converged, graph.separated, fits, search
+    starts = np.concatenate([[0], per_node(fits.degrees, 0).cumsum()])
+    regressions = Regressions.of(
+        starts, fits.neighbours, fits.theta, per_node(fits.fields, sample.empty_fields)
     )
+    if not searching:
+        regressions.converged[fits.nodes], regressions.separated[fits.nodes] = fits.converged, fits.separated
+        return Network(sample, settings, regressions, fits)
+    graph = FittedGraph(sample, regressions)
+    search = refit.select(graph, settings.fwer, settings.fdr, part(progress, 0.4, 1))
+    return Network(sample, settings, graph.fits, fits, search)
 
 
 def theory_lambdas(sample: Sample, scale: float) -> Floats:

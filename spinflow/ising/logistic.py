@@ -1,6 +1,7 @@
 """A node's loss on its patterns, mean log(1 + exp(-2 y f)) + ridge / 2 * |theta|^2, and its derivatives.
 
-`theta[0]` is the field, which the ridge spares.
+`theta[0]` is the field, which the ridge spares. The odds exp(-2 y f) are a product over the variables, so a
+table for each byte of the patterns' codes stands in for eight columns and for the exponential.
 """
 
 import math
@@ -9,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from spinflow.arrays import Floats
-from spinflow.ising.patterns import Patterns
+from spinflow.ising.patterns import Patterns, write_signed
 from spinflow.ising.sample import Packed
 from spinflow.jit import inner, kernel
-from spinflow.loops import dot, fill
+from spinflow.loops import fill
 
 CHUNK = 256  # patterns whose products stay in the first-level cache
 EVEN_CURVATURE = 0.05  # a variance of the curvature, relative to its squared mean, that a guess may ignore
+LONGEST_ODDS = 1e100  # keeps the square finite for a pattern of no weight
 
-# Series, because libm's exp and log would keep the loop over patterns from vectorising.
-_EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-_ATANH = tuple(1 / k for k in range(27, 0, -2))
+_ATANH = tuple(1 / k for k in range(19, 0, -2))
+_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 class Point(NamedTuple):
@@ -27,81 +28,120 @@ class Point(NamedTuple):
 
     theta: Floats  # (k,)
     gradient: Floats  # (k,)
-    losses: Floats  # (m,)
-    slopes: Floats  # (m,): of each loss in y f
-    curvatures: Floats  # (m,): 1 - tanh^2 f
+    odds: Floats  # (m,): against the node's value
     scratch: Floats  # (m,)
+    tables: Floats  # (2, 256): scratch for two bytes
 
 
 @kernel()
 def point_at(patterns: Patterns, theta: Floats) -> Point:
-    space = np.empty((4, len(patterns.weights)))
-    return Point(theta, np.empty(len(theta)), space[0], space[1], space[2], space[3])
+    space = np.empty((2, len(patterns.weights)))
+    return Point(theta, np.empty(len(theta)), space[0], space[1], np.empty((2, 256)))
 
 
 @inner
-def _exp_negative(x: float) -> float:
-    """exp(-x) for x >= 0, to 1e-12 relative up to x = 40, past which it stays at 4e-18."""
-    small, value = -min(x, 40.0) / 64, 0.0
-    for coefficient in _EXP:
-        value = value * small + coefficient
-    for _ in range(6):
-        value *= value
-    return value
+def _tabulate(theta: Floats, first: int, stride: int, table: Floats) -> None:
+    """Write the factor in the odds for each value of the byte that holds `theta[first::stride]`."""
+    table[0], size = 1.0, 1
+    for a in range(first, len(theta), stride):
+        factor, agreeing = math.exp(2 * theta[a]) if theta[a] else 1.0, table[size:]
+        for code in range(size):
+            agreeing[code], table[code] = table[code] / factor, table[code] * factor
+        size *= 2
 
 
 @inner
-def _log1p(x: float) -> float:
-    """log(1 + x) for x in [0, 1], to 1e-15."""
-    ratio, value = x / (2 + x), 0.0
+def _fold(table: Floats, first: int, stride: int, gradient: Floats) -> None:
+    """Turn the sums for each value of a byte into signed sums for each bit, `gradient[first::stride]`."""
+    for place in range((len(gradient) - 1 - first) // stride, -1, -1):
+        agreeing, total = table[1 << place :], 0.0
+        for code in range(1 << place):
+            total += agreeing[code] - table[code]
+            table[code] += agreeing[code]
+        gradient[first + place * stride] = total
+
+
+@inner
+def evaluate(patterns: Patterns, ridge: float, point: Point) -> None:
+    """Bring `point` up to date with its theta."""
+    theta, gradient, odds, slopes, tables = point
+    (g, m), left, right = patterns.codes.shape, tables[0], tables[1]
+    fill(odds, 1.0)
+    for byte in range(0, g, 2):
+        first, second = patterns.codes[byte], patterns.codes[min(byte + 1, g - 1)]
+        _tabulate(theta, byte, g, left)
+        if byte + 1 < g:
+            _tabulate(theta, byte + 1, g, right)
+            for i in range(m):
+                odds[i] *= left[first[i]] * right[second[i]]
+        else:
+            for i in range(m):
+                odds[i] *= left[first[i]]
+    for i in range(m):
+        odds[i] = min(odds[i], LONGEST_ODDS)
+        slopes[i] = -2 * patterns.weights[i] * odds[i] / (1 + odds[i])
+    for byte in range(g):
+        codes = patterns.codes[byte]
+        fill(left[: 1 << -(-len(theta) // g)], 0.0)
+        for i in range(m):
+            left[codes[i]] += slopes[i]
+        _fold(left, byte, g, gradient)
+    for a in range(1, len(theta)):
+        gradient[a] += ridge * theta[a]
+
+
+@inner
+def _log(x: float) -> float:
+    """The logarithm, to 1e-16. libm's would keep a loop over patterns from vectorising."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _ROOT_HALF) >> 52
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    ratio, series = (mantissa - 1) / (mantissa + 1), 0.0
     for coefficient in _ATANH:
-        value = value * (ratio * ratio) + coefficient
-    return 2 * ratio * value
+        series = series * (ratio * ratio) + coefficient
+    return float(2 * ratio * series + math.log(2) * np.int32(exponent))
 
 
 @inner
-def evaluate(patterns: Patterns, ridge: float, point: Point) -> float:
-    """Bring `point` up to date with its theta, and return the loss."""
-    design, weights = patterns.design, patterns.weights
-    theta, gradient, losses, slopes, curvatures, scratch = point
-    k, m = design.shape
-    fill(scratch, 0.0)
-    for a in range(0, k, 2):
-        first, second = 2 * theta[a], 2 * theta[a + 1] if a + 1 < k else 0.0
-        left, right = design[a], design[min(a + 1, k - 1)]
-        for i in range(m if first or second else 0):
-            scratch[i] += first * left[i] + second * right[i]
-    for i in range(m):
-        losses[i] = _exp_negative(abs(scratch[i]))
-    for i in range(m):
-        small = losses[i]
-        likelier = 1 / (1 + small)
-        slopes[i] = -2 * likelier * (small if scratch[i] > 0 else 1.0)
-        curvatures[i] = 4 * small * likelier * likelier
-    for i in range(m):
-        losses[i] = _log1p(losses[i]) + max(-scratch[i], 0.0)
-        scratch[i] = slopes[i] * weights[i]
-    loss = dot(losses, weights)
-    for a in range(k):
-        gradient[a] = dot(scratch, design[a]) + (ridge * theta[a] if a else 0.0)
-        loss += ridge * theta[a] ** 2 / 2 if a else 0.0
-    return loss
+def loss_at(weights: Floats, point: Point) -> float:
+    """The patterns' losses, summed with these weights. The ridge is left out."""
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * _log(1 + point.odds[i])
+    return total
+
+
+@inner
+def curvature(odds: float) -> float:
+    """1 - tanh^2 f."""
+    return 4 * odds / ((1 + odds) * (1 + odds))
+
+
+@inner
+def mean_curvature(patterns: Patterns, point: Point) -> tuple[float, float]:
+    """The mean of the curvature, and of its square."""
+    mean = square = 0.0
+    for i in range(len(point.odds)):
+        value = curvature(point.odds[i])
+        mean, square = mean + patterns.weights[i] * value, square + patterns.weights[i] * value * value
+    return mean, square
 
 
 @inner
 def write_residuals(patterns: Patterns, point: Point, residuals: Floats) -> None:
     """Each pattern's tanh f - y."""
     for i in range(len(residuals)):
-        residuals[i] = point.slopes[i] * patterns.design[0, i]
+        point.scratch[i] = -2 * point.odds[i] / (1 + point.odds[i])
+    write_signed(patterns, 0, 0, point.scratch, residuals)
 
 
 @inner
 def separates(patterns: Patterns, point: Point) -> bool:
     """Whether every row is on the right side of f = 0, so that only the penalty keeps theta finite."""
-    wrong = 0
     for i in range(len(patterns.weights)):
-        wrong += (patterns.weights[i] > 0) & (point.losses[i] > math.log(2) - 1e-6)
-    return wrong == 0
+        if patterns.weights[i] > 0 and point.odds[i] > 1 - 2e-6:
+            return False
+    return True
 
 
 @inner
@@ -127,17 +167,14 @@ def _add_products(scaled: Floats, a: int, size: int, sums: Floats) -> None:
 
 @kernel()
 def hessian_at(patterns: Patterns, ridge: float, point: Point) -> Floats:
-    design, roots = patterns.design, point.scratch
-    k, m = design.shape
+    k, m, roots = len(point.theta), len(point.odds), point.scratch
     for i in range(m):
-        roots[i] = math.sqrt(patterns.weights[i] * point.curvatures[i])
+        roots[i] = math.sqrt(patterns.weights[i] * curvature(point.odds[i]))
     sums, scaled = np.zeros((k, k + 3)), np.zeros((k + 3, min(m, CHUNK) + 8))
     for first in range(0, m, CHUNK):
         chunk = roots[first : first + CHUNK]
         for a in range(k):
-            signs = design[a, first:]
-            for i in range(len(chunk)):
-                scaled[a, i] = chunk[i] * signs[i]
+            write_signed(patterns, a, first, chunk, scaled[a])
             _add_products(scaled, a, len(chunk), sums[a])
     hessian = np.empty((k, k))
     for a in range(k):
@@ -151,9 +188,7 @@ def hessian_at(patterns: Patterns, ridge: float, point: Point) -> Floats:
 def first_hessian(data: Packed, patterns: Patterns, ridge: float, point: Point) -> Floats:
     """A Hessian to start from. Where the rows curve alike, the Gram matrix gives one for free."""
     variables, k = patterns.variables, len(patterns.variables)
-    mean, square = dot(patterns.weights, point.curvatures), 0.0
-    for i in range(len(patterns.weights)):
-        square += patterns.weights[i] * point.curvatures[i] ** 2
+    mean, square = mean_curvature(patterns, point)
     if square >= (1 + EVEN_CURVATURE) * mean**2 or len(data.usable):
         return hessian_at(patterns, ridge, point)
     hessian = np.empty((k, k))

@@ -13,6 +13,7 @@ from spinflow.arrays import Bools, Floats, Ints, Spins
 from spinflow.ising.fitted_graph import RIDGE
 from spinflow.ising.network import Network
 from spinflow.ising.rows import distinct_rows, upright_signs
+from spinflow.ising.sample import inflation_at
 from spinflow.jit import kernel
 from spinflow.progress import Progress
 
@@ -87,9 +88,7 @@ def _with_scarce_pairs(
     grow out of the first, independent draws. Their residuals' association where both were seen starts them.
     """
     sample = network.sample
-    scarce = (
-        sample.joint_share(np.arange(sample.p)[:, None], np.arange(sample.p)) < SCARCE
-    ) & sample.included
+    scarce = (sample.packed.inflation > inflation_at(SCARCE)) & sample.included
     nodes = np.flatnonzero(scarce.any(axis=1) & sample.included)
     if not len(nodes):
         return network.couplings, network.joint_fields

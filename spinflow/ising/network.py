@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from spinflow.arrays import Bools, Floats, Ints
+from spinflow.arrays import Array, Bools, Floats, Ints
 from spinflow.ising.lasso import NodeFits
 from spinflow.ising.refit import Search
+from spinflow.ising.regressions import Regressions
 from spinflow.ising.sample import Sample
 from spinflow.ising.settings import Settings
 
@@ -29,12 +30,23 @@ class Edges(NamedTuple):
 class Network:
     sample: Sample
     settings: Settings
-    coefficients: sparse.csr_array  # row r is node r's own regression
-    fields: Floats
-    converged: Bools
-    separated: Bools  # whether a node's neighbours predict it without error
+    fits: Regressions  # one for each node
     lasso: NodeFits  # the l1 fits of `sample.nodes`; under refit, the start of the search
     search: Search | None = None  # under refit
+
+    @property
+    def fields(self) -> Floats:
+        return self.fits.fields
+
+    @property
+    def converged(self) -> Bools:
+        return self.fits.converged
+
+    @cached_property
+    def coefficients(self) -> sparse.csr_array:
+        """Row r is node r's own regression."""
+        fits, p = self.fits, self.sample.p
+        return sparse.csr_array((fits.theta, fits.neighbours, fits.starts), shape=(p, p))
 
     @property
     def threshold(self) -> float | None:
@@ -53,7 +65,7 @@ class Network:
     def edges(self) -> Edges:
         """The pairs that the rule keeps."""
         pairs, ends, pair_of = self._pairs
-        theta = self.coefficients.data
+        theta = self.fits.theta
         weights = np.bincount(pair_of, theta, len(pairs)) / 2
         opposed = (ends == 2) & (np.bincount(pair_of, theta > 0, len(pairs)) == 1)
         kept = (weights != 0) & ((ends == 2) | (self.settings.rule == "or"))
@@ -67,16 +79,25 @@ class Network:
             return None
         pairs, _, pair_of = self._pairs
         sources, targets = self.edges.sources, self.edges.targets
-        errors = np.bincount(pair_of, np.sqrt(self.search.graph.variances), len(pairs)) / 2
+        errors = np.bincount(pair_of, np.sqrt(self.fits.variances), len(pairs)) / 2
         kept = np.searchsorted(pairs, sources * self.sample.p + targets)
         return np.asarray(errors[kept] * np.sqrt(self.sample.variance_inflation(sources, targets)))
 
     @cached_property
     def couplings(self) -> sparse.csr_array:
         """The edges' weights as a symmetric p x p matrix."""
+        rows, columns, weights = self.arcs
+        return sparse.csr_array((weights, (rows, columns)), shape=(self.sample.p, self.sample.p))
+
+    @cached_property
+    def arcs(self) -> tuple[Ints, Ints, Floats]:
+        """Each edge from both of its ends: the one end, the other, and the weight."""
         sources, targets, weights, _ = self.edges
-        ends = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-        return sparse.csr_array((np.tile(weights, 2), ends), shape=self.coefficients.shape)
+        return (
+            np.concatenate([sources, targets]),
+            np.concatenate([targets, sources]),
+            np.concatenate([weights, weights]),
+        )
 
     @cached_property
     def joint_fields(self) -> Floats:
@@ -86,18 +107,18 @@ class Network:
         """
         if not self.sample.fields:
             return self.fields
-        change = (self.coefficients - self.couplings).tocoo()
-        rows, columns, gram, means = change.row, change.col, self.sample.gram, self.sample.means
-        uncertain_means = np.clip(
-            means[columns] - 2 * means[rows] * gram[rows, columns] / gram[rows, rows], -1, 1
-        )
-        return np.asarray(self.fields + np.bincount(rows, change.data * uncertain_means, self.sample.p))
+        gram, means, fits = self.sample.gram, self.sample.means, self.fits
+
+        def offsets(rows: Ints, columns: Ints, theta: Floats) -> Array:
+            uncertain = means[columns] - 2 * means[rows] * gram[rows, columns] / gram[rows, rows]
+            return np.bincount(rows, theta * uncertain.clip(-1, 1), self.sample.p)
+
+        return self.fields + offsets(fits.owners, fits.neighbours, fits.theta) - offsets(*self.arcs)
 
     @cached_property
     def _pairs(self) -> tuple[Ints, Ints, Ints]:
         """The pairs that either end chose, how many ends did, and the pair of each coefficient."""
-        p, columns = self.sample.p, self.coefficients.indices
-        rows = np.repeat(np.arange(p), np.diff(self.coefficients.indptr))
+        p, rows, columns = self.sample.p, self.fits.owners, self.fits.neighbours
         keys = np.minimum(rows, columns) * p + np.maximum(rows, columns)
         pairs, pair_of, ends = np.unique(keys, return_inverse=True, return_counts=True)
         return pairs, ends, pair_of

@@ -14,14 +14,13 @@ from spinflow.ising.cholesky import factor, solve
 from spinflow.ising.logistic import Point, evaluate, hessian_at
 from spinflow.ising.patterns import Patterns
 from spinflow.jit import inner, kernel
-from spinflow.loops import dot, fill
+from spinflow.loops import copy, dot, fill
 
 TOLERANCE = 1e-7  # on the optimality conditions; callers scale it by the node's standard deviation
 MAX_ITERATIONS = 200
 MAX_HALVINGS = 30
 LONGEST_STEP = 2.0  # in any coefficient; the model is flat where the data separate
 SUFFICIENT_DECREASE = 1e-4
-LOSS_ROUNDING = 1e-13
 BRISK = 0.1  # a step that cuts the violation to this share needs no fresh Hessian
 
 
@@ -31,15 +30,6 @@ def _violation(theta: float, gradient: float, penalty: float) -> float:
     if theta == 0:
         return max(abs(gradient) - penalty, 0.0)
     return abs(gradient + math.copysign(penalty, theta))
-
-
-@inner
-def _penalty(theta: Floats, penalties: Floats) -> float:
-    total = 0.0
-    for a in range(len(theta)):
-        if theta[a] != 0:
-            total += penalties[a] * abs(theta[a])
-    return total
 
 
 @inner
@@ -88,6 +78,31 @@ def _newton_step(
 
 
 @inner
+def _search_line(
+    patterns: Patterns, penalties: Floats, ridge: float, point: Point, start: Floats, step: Floats
+) -> None:
+    """Move `point` from `start` along `step`, halving until the objective is sure to have fallen.
+
+    If the log odds move by at most r, the loss's mean slope over the move is at most
+    (first + (1 + r) last) / (2 + r), from its slopes at the two ends. So the loss itself is never needed.
+    """
+    longest = reach = pull = 0.0
+    for a in range(len(step)):
+        longest, reach = max(longest, abs(step[a])), reach + 2 * abs(step[a])
+        if step[a]:  # a step stays in one orthant, where the penalty is linear
+            pull += math.copysign(penalties[a], start[a] if start[a] else step[a]) * step[a]
+    first, length = dot(point.gradient, step) + pull, min(1.0, LONGEST_STEP / longest)
+    for _ in range(MAX_HALVINGS):
+        for a in range(len(step)):
+            point.theta[a] = start[a] + length * step[a]
+        evaluate(patterns, ridge, point)
+        last, r = dot(point.gradient, step) + pull, length * reach
+        if (first + (1 + r) * last) / (2 + r) <= SUFFICIENT_DECREASE * first:
+            return
+        length /= 2
+
+
+@inner
 def _update_hessian(hessian: Floats, step: Floats, change: Floats, predicted: Floats) -> None:
     """BFGS: make the model's gradient move by `change` over `step`."""
     k = len(step)
@@ -103,18 +118,11 @@ def _update_hessian(hessian: Floats, step: Floats, change: Floats, predicted: Fl
 
 @kernel()
 def minimise(
-    patterns: Patterns,
-    penalties: Floats,
-    ridge: float,
-    tolerance: float,
-    point: Point,
-    loss: float,
-    hessian: Floats,
-) -> tuple[float, Floats, bool]:
-    """Move `point`, whose loss is given, until no optimality condition is off by more than `tolerance`.
+    patterns: Patterns, penalties: Floats, ridge: float, tolerance: float, point: Point, hessian: Floats
+) -> tuple[Floats, bool]:
+    """Move an evaluated `point` until no optimality condition is off by more than `tolerance`.
 
-    `hessian` is any positive definite guess. Returns the loss, a Hessian for the next call, and
-    whether it converged.
+    `hessian` is any positive definite guess. Returns a Hessian for the next call, and whether it converged.
     """
     theta, gradient = point.theta, point.gradient
     k = len(theta)
@@ -126,32 +134,17 @@ def minimise(
         for a in range(k):
             worst = max(worst, _violation(theta[a], gradient[a], penalties[a]))
         if worst <= tolerance:
-            return loss, hessian, True
+            return hessian, True
         slow_steps += worst > BRISK * previous
         previous = worst
         if slow_steps > k // 8:  # a Hessian costs about k / 8 steps
             hessian, slow_steps = hessian_at(patterns, ridge, point), 0
 
         _newton_step(point, hessian, penalties, tolerance, step, active, scratch)
-        penalty, longest = _penalty(theta, penalties), 0.0
-        for a in range(k):
-            start[a], change[a] = theta[a], gradient[a]
-            theta[a] += step[a]
-            longest = max(longest, abs(step[a]))
-        objective = loss + penalty
-        promised = dot(gradient, step) + _penalty(theta, penalties) - penalty
-        length = min(1.0, LONGEST_STEP / longest)
-        for _ in range(MAX_HALVINGS):
-            for a in range(k):
-                theta[a] = start[a] + length * step[a]
-            loss = evaluate(patterns, ridge, point)
-            if (
-                loss + _penalty(theta, penalties)
-                <= objective + SUFFICIENT_DECREASE * length * promised + LOSS_ROUNDING
-            ):
-                break
-            length /= 2
+        copy(theta, start)
+        copy(gradient, change)
+        _search_line(patterns, penalties, ridge, point, start, step)
         for a in range(k):
             step[a], change[a] = theta[a] - start[a], gradient[a] - change[a]
         _update_hessian(hessian, step, change, start)
-    return loss, hessian, False
+    return hessian, False

@@ -13,7 +13,16 @@ from spinflow.arrays import Bools, Floats, Ints
 from spinflow.ising.cholesky import factor, solve
 from spinflow.ising.correlate import correlate
 from spinflow.ising.forecast import plan
-from spinflow.ising.logistic import Point, evaluate, first_hessian, point_at, separates, write_residuals
+from spinflow.ising.logistic import (
+    Point,
+    evaluate,
+    first_hessian,
+    loss_at,
+    mean_curvature,
+    point_at,
+    separates,
+    write_residuals,
+)
 from spinflow.ising.newton import minimise
 from spinflow.ising.patterns import Patterns, collapse
 from spinflow.ising.sample import PACKED, Packed
@@ -92,11 +101,12 @@ def _extrapolate(fits: Floats, theta: Floats) -> bool:
 def _solve_segment(
     data: Packed, patterns: Patterns, theta: Floats, paths: Paths, b: int, first: int, steps: int
 ) -> _Segment:
-    cost, criteria, (k, m) = paths.edge_costs[b], paths.criteria[b], patterns.design.shape
+    cost, criteria = paths.edge_costs[b], paths.criteria[b]
+    k, m = len(patterns.variables), len(patterns.weights)
     point, penalties = point_at(patterns, np.empty(k)), np.empty(k)
     for a, variable in enumerate(patterns.variables):
         point.theta[a] = theta[variable]
-    loss = evaluate(patterns, 0.0, point)
+    evaluate(patterns, 0.0, point)
     hessian = first_hessian(data, patterns, 0.0, point)
     fits, residuals = np.empty((steps, k)), np.empty((steps, m))
     converged, separated = np.empty(steps, np.bool_), np.empty(steps, np.bool_)
@@ -106,10 +116,8 @@ def _solve_segment(
         for a, variable in enumerate(patterns.variables):
             penalties[a] = paths.lambdas[b, step] * paths.scales[b, variable]
         if solved >= 3 and _extrapolate(fits[:solved], point.theta):
-            loss = evaluate(patterns, 0.0, point)
-        loss, hessian, converged[solved] = minimise(
-            patterns, penalties, 0.0, paths.tolerances[b], point, loss, hessian
-        )
+            evaluate(patterns, 0.0, point)
+        hessian, converged[solved] = minimise(patterns, penalties, 0.0, paths.tolerances[b], point, hessian)
         copy(point.theta, fits[solved])
         write_residuals(patterns, point, residuals[solved])
         separated[solved] = separates(patterns, point)
@@ -117,9 +125,10 @@ def _solve_segment(
 
         for a in range(1, k):
             degree += point.theta[a] != 0
-        deviance = 2 * patterns.total * loss
+        deviance = 2 * patterns.total * loss_at(patterns.weights, point)
         criteria[step], paths.degrees[b, step] = deviance + cost * degree, degree
-        paths.held_out[b, step] = dot(point.losses, patterns.held_out)
+        if len(data.held_out):
+            paths.held_out[b, step] = loss_at(patterns.held_out, point)
         if cost > 0:
             # The rest cannot win when even this support, freed of its shrinkage, is far behind the best.
             behind = criteria[step] - criteria[: step + 1].min() - HOPELESS_EDGES * cost
@@ -127,7 +136,7 @@ def _solve_segment(
                 behind > 0
                 and behind > min(SHRINKAGE_SAFETY * patterns.total * _shrinkage(point, hessian), deviance)
             )
-    curvature = dot(point.curvatures, patterns.weights)
+    curvature, _ = mean_curvature(patterns, point)
     return _Segment(fits[:solved], residuals[:solved], converged, separated, curvature, finished)
 
 

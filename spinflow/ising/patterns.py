@@ -2,26 +2,29 @@
 
 On k variables there are at most 2^(k+1) patterns, however many rows there are. Where most rows differ anyway,
 each row is its own pattern.
+
+A pattern is a few bytes, its code. With g bytes, variable a is bit a // g of byte a % g. The bit is set where
+the variable agrees with the node, and for the node itself, which is variable 0, where it is +1.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spinflow.arrays import Floats, Ints
-from spinflow.ising.bits import Indices, append_bit, unpack
+from spinflow.ising.bits import Bits, Indices
 from spinflow.ising.sample import Packed
 from spinflow.jit import inner, kernel
-from spinflow.loops import add_scaled, copy
+from spinflow.loops import add_scaled
 
 MOSTLY_DISTINCT = 0.6  # past this share of distinct rows, collapsing costs more than it saves
 PADDING = 16  # patterns of no weight fill up to a multiple of this, so that loops end on a whole vector
+GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, whose multiples spread keys evenly
 
 
 class Patterns(NamedTuple):
     variables: Ints  # (k,): the node, then its candidate neighbours
-    design: NDArray[np.int8]  # (k, m): the node's spin y, then y times each other variable
+    codes: Bits  # (g, m)
     weights: Floats  # (m,), summing to 1; zero where the rows do not count for this node
     held_out: Floats  # (m,), not normalised
     total: float  # the weight of the rows that count
@@ -29,88 +32,116 @@ class Patterns(NamedTuple):
     counts: Indices  # (m,): the rows in each pattern
 
 
+@inner
+def write_signed(patterns: Patterns, a: int, first: int, values: Floats, signed: Floats) -> None:
+    """Copy the values of the patterns from `first` on, negated where variable a's bit is clear."""
+    place, byte = divmod(a, len(patterns.codes))
+    codes, bit = patterns.codes[byte, first:], np.uint8(1 << place)
+    for i in range(len(values)):
+        signed[i] = values[i] if np.uint8(codes[i] & bit) else -values[i]
+
+
+@inner
+def _set_bit(codes: Bits, a: int, column: Bits) -> None:
+    """Set bit a of the code of each row in which the packed column is one."""
+    (place, byte), width = divmod(a, len(codes)), len(column)
+    for shift in range(8):
+        block, given, bit = codes[byte, shift * width :], np.uint8(1 << shift), np.uint8(1 << place)
+        for i in range(width):
+            block[i] |= bit if np.uint8(column[i] & given) else np.uint8(0)
+
+
 @kernel()
-def _renumber(labels: Indices, size: int) -> int:
-    """Number the labels that occur from zero, and return how many there are."""
-    numbers = np.zeros(size, np.uint32)
-    for label in labels:
-        numbers[label] = 1
-    used = 0
-    for label in range(size):
-        occurs = numbers[label]
-        numbers[label] = used
-        used += occurs
-    for i in range(len(labels)):
-        labels[i] = numbers[labels[i]]
+def _encode_rows(data: Packed, variables: Ints, bits: int) -> Bits:
+    """Every row's code, padding included. A bit after the variables' says whether the row counts."""
+    columns = data.bits.by_column
+    own, agrees = columns[variables[0]], np.empty(columns.shape[1], np.uint8)
+    codes = np.zeros((-(-bits // 8), 8 * len(own)), np.uint8)
+    for a, variable in enumerate(variables):
+        column = columns[variable]
+        for i in range(len(own)):
+            agrees[i] = ~(column[i] ^ own[i])
+        _set_bit(codes, a, agrees if a else own)
+    if len(data.usable):
+        _set_bit(codes, len(variables), data.usable[variables[0]])
+    return codes
+
+
+@inner
+def _number_keys(keys: Ints, slots: Indices, shift: int, labels: Indices, examples: Indices) -> int:
+    """Number the distinct keys through a hash table. Gives up with zero if they seem mostly distinct."""
+    n, used, last = len(labels), 0, np.uint64(len(slots) - 1)
+    for i in range(n):
+        slot = np.uint64(keys[i]) * np.uint64(GOLDEN) >> np.uint64(shift)
+        while slots[slot] and keys[slots[slot] - np.uint64(1)] != keys[i]:
+            slot = (slot + np.uint64(1)) & last
+        if slots[slot]:
+            labels[i] = labels[slots[slot] - np.uint64(1)]
+        elif used - PADDING > i * (1 - (1 - MOSTLY_DISTINCT) * i / n):
+            return 0
+        else:
+            slots[slot], labels[i], examples[used] = i + 1, used, i
+            used += 1
     return used
 
 
 @kernel()
-def _label_rows(data: Packed, variables: Ints) -> tuple[Indices, int]:
-    """Number the rows' patterns. Also returns how many there are, or zero if each row is its own."""
-    n, columns = len(data.weights), data.bits.by_column
-    labels, size = np.zeros(8 * columns.shape[1], np.uint32), 1
-    if len(data.usable):
-        append_bit(labels, data.usable[variables[0]])
-        size = 2
-    for a, variable in enumerate(variables):
-        append_bit(labels, columns[variable])
-        size *= 2
-        if size > 4 * n or (size > n // 64 and a == len(variables) - 1):
-            size = _renumber(labels[:n], size)
-            if size > MOSTLY_DISTINCT * n:
-                for i in range(n):
-                    labels[i] = i
-                return labels[:n], 0
-    return labels[:n], size
+def _label_rows(codes: Bits, bits: int, labels: Indices) -> Bits:
+    """Write each row's pattern, and return the patterns' codes."""
+    n, count = len(labels), 0
+    if bits <= 8 and 1 << bits <= n // 8:  # a row's code can be its label
+        distinct = np.zeros((1, max(1 << bits, PADDING)), np.uint8)
+        for label in range(1 << bits):
+            distinct[0, label] = label
+        for i in range(n):
+            labels[i] = codes[0, i]
+        return distinct
 
-
-@inner
-def _gather(column: NDArray[np.uint8], places: Indices, shifts: Indices, spins: NDArray[np.int8]) -> None:
-    for i in range(len(spins)):
-        spins[i] = 2 * ((column[places[i]] >> shifts[i]) & 1) - 1
+    keys, examples, order = np.empty(n, np.int64), np.empty(n, np.uint32), int(np.log2(n)) + 2
+    for first in range(0, len(codes), 4):  # a key holds the label so far and four more bytes
+        for i in range(n):
+            keys[i] = labels[i] if first else 0
+        for byte in range(first, min(first + 4, len(codes))):
+            for i in range(n):
+                keys[i] = keys[i] << 8 | codes[byte, i]
+        count = _number_keys(keys, np.zeros(1 << order, np.uint32), 64 - order, labels, examples)
+        if not count:
+            for i in range(n):
+                labels[i] = i
+            return codes
+    distinct = np.zeros((len(codes), -(-count // PADDING) * PADDING), np.uint8)
+    for byte in range(len(codes)):
+        for label in range(count):
+            distinct[byte, label] = codes[byte, examples[label]]
+    return distinct
 
 
 @kernel()
 def collapse(data: Packed, variables: Ints) -> Patterns:
     """The patterns of the node `variables[0]` and its candidate neighbours `variables[1:]`."""
-    of_row, size = _label_rows(data, variables)
-    columns, k = data.bits.by_column, len(variables)
-    width = np.uint32(columns.shape[1])
-    m = -(-size // PADDING) * PADDING if size else 8 * np.int64(width)
+    k, of_row = len(variables), np.empty(len(data.weights), np.uint32)
+    bits = k + (len(data.usable) > 0)
+    codes = _label_rows(_encode_rows(data, variables, bits), bits, of_row)
+    m = codes.shape[1]
     weights, held_out, counts = np.zeros(m), np.zeros(m), np.zeros(m, np.uint32)
-    design = np.empty((k + 1, m), np.int8)  # the last row says which patterns count
-    if size:
-        places, shifts = np.zeros(m, np.uint32), np.empty(m, np.uint32)
-        for i, pattern in enumerate(of_row):
-            places[pattern] = i
-            counts[pattern] += 1
-        if data.weights[0] == data.weights[-1]:
-            add_scaled(weights, data.weights[0], counts)
-        else:
-            for i, pattern in enumerate(of_row):
-                weights[pattern] += data.weights[i]
-        for i in range(len(data.held_out)):
-            held_out[of_row[i]] += data.held_out[i]
-        for i in range(m):
-            shifts[i], places[i] = places[i] // width, places[i] % width
+    for pattern in of_row:
+        counts[pattern] += 1
+    if data.weights[0] == data.weights[-1]:
+        add_scaled(weights, data.weights[0], counts)
     else:
-        counts[: len(of_row)] = 1
-        copy(data.weights, weights[: len(data.weights)])
-        copy(data.held_out, held_out[: len(data.held_out)])
-
-    for a in range(k + (len(data.usable) > 0)):
-        column, row, own = columns[variables[a]] if a < k else data.usable[variables[0]], design[a], design[0]
-        if size:
-            _gather(column, places, shifts, row)
-        else:
-            unpack(column, row)
-        for i in range(m if 0 < a < k else 0):
-            row[i] *= own[i]
-    for i in range(m if len(data.usable) else 0):
-        weights[i] *= design[k, i] > 0
-        held_out[i] *= design[k, i] > 0
-    total = max(weights.sum(), 1e-300)  # a fold may hold out all of a node's rows
+        for i, pattern in enumerate(of_row):
+            weights[pattern] += data.weights[i]
+    for i in range(len(data.held_out)):
+        held_out[of_row[i]] += data.held_out[i]
+    if len(data.usable):
+        marks, counted = codes[k % len(codes)], np.uint8(1 << k // len(codes))
+        for i in range(m):
+            weights[i] *= marks[i] >= counted
+            held_out[i] *= marks[i] >= counted
+            marks[i] &= ~counted
+    total = 1e-300  # a fold may hold out all of a node's rows
+    for i in range(m):
+        total += weights[i]
     for i in range(m):
         weights[i] /= total
-    return Patterns(variables, design[:k], weights, held_out, total, of_row, counts)
+    return Patterns(variables, codes, weights, held_out, total, of_row, counts)

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from spinflow import threads
-from spinflow.arrays import Bools, Floats, Ints, Spins
+from spinflow.arrays import Array, Bools, Floats, Ints, Spins
 from spinflow.ising.bits import LAYOUTS, Bits, Layouts, every_row, pack
 from spinflow.ising.products import weighted_ones
+from spinflow.jit import inner
 from spinflow.progress import Progress, silent
 
 Outcome = TypeVar("Outcome")
@@ -30,6 +31,8 @@ class Packed(NamedTuple):
     usable: Bits  # by column: the rows that count for each node; empty when all do
     weights: Floats
     held_out: Floats  # each row's weight in the held-out loss; empty outside cross-validation
+    fields: bool
+    inflation: NDArray[np.float32]  # (p, p): see `variance_inflation`; empty if no cell was imputed
     # These two only guide the solver, so folds share those of the whole sample.
     centres: Floats  # each spin's mean with fields, zero without
     gram: NDArray[np.float32]  # second moments about the centres
@@ -39,20 +42,26 @@ class Packed(NamedTuple):
         return self.bits.by_column
 
 
+_VECTOR, _SQUARE = types.float64[::1], types.float32[:, ::1]
 PACKED = types.NamedTuple(
-    [LAYOUTS, types.uint8[:, ::1], *[types.float64[::1]] * 3, types.float32[:, ::1]], Packed
+    [LAYOUTS, types.uint8[:, ::1], _VECTOR, _VECTOR, types.boolean, _SQUARE, _VECTOR, _SQUARE], Packed
 )
+
+
+@inner
+def variance_inflation(data: Packed, source: int, target: int) -> float:
+    """How much imputation widens the variance of a pair's weight; infinite if it was never seen together."""
+    return float(data.inflation[source, target]) if len(data.inflation) else 1.0
 
 
 @dataclass(frozen=True)
 class Sample:
     packed: Packed
-    fields: bool
     sizes: Floats  # the weight of the rows that count for each node
     ones: Floats  # the weight of those in which it is +1
     means: Floats  # of each spin over all rows
     included: Bools  # the variables that vary enough to take part
-    shared: NDArray[np.float32] | None  # the weight of the rows in which both of a pair were observed
+    imputed: Bools  # the variables that had missing cells
 
     @classmethod
     def of(
@@ -86,21 +95,22 @@ class Sample:
             gram[nodes] = covariances if fields else covariances + np.outer(means[nodes], means)
 
         _map_batches(fill_gram, np.arange(p), len(order) // 2 + 4 * p, progress)
-        packed = Packed(bits, _masks(usable, order), weights, np.empty(0), means * fields, gram)
+        inflation, imputed = np.empty((0, 0), np.float32), np.zeros(p, np.bool_)
+        if observed is not None:
+            inflation, imputed[:] = _inflation(pack(observed, order), weights), ~observed[order].all(axis=0)
+        masks = _masks(usable, order)
+        packed = Packed(bits, masks, weights, np.empty(0), fields, inflation, means * fields, gram)
 
-        sizes, shared = np.full(p, total), None
+        sizes = np.full(p, total)
         if usable is not None:
             sizes = np.einsum("i,ij->j", weights, usable[order])
             ones = np.einsum("i,ij->j", weights, (usable & (spins > 0))[order])
-        if observed is not None:
-            seen = pack(observed, order)
-
-            def count_shared(nodes: Ints) -> NDArray[np.float32]:
-                return weighted_ones(seen, weights, seen.by_column[nodes]).astype(np.float32)
-
-            shared = np.concatenate(_map_batches(count_shared, np.arange(p), len(order) + 4 * p, silent))
         included = np.minimum(ones, sizes - ones) > too_rare + ROUNDING * sizes
-        return cls(packed, fields, sizes, ones, means, included, shared)
+        return cls(packed, sizes, ones, means, included, imputed)
+
+    @property
+    def fields(self) -> bool:
+        return self.packed.fields
 
     @property
     def p(self) -> int:
@@ -163,27 +173,14 @@ class Sample:
         scales = np.sqrt(np.abs(variances)) if standardise else 1.0
         block = np.empty((len(nodes), self.p))
         block[:] = np.where(self.included & (variances > ROUNDING), scales, np.inf)
-        if self.shared is not None:
-            block[self.shared[nodes] == 0] = np.inf
+        if len(self.packed.inflation):
+            block[self.packed.inflation[nodes] == np.inf] = np.inf
         block[np.arange(len(nodes)), nodes] = 0 if self.fields else np.inf
         return block
 
-    def joint_share(self, sources: Ints, targets: Ints) -> Floats:
-        """The share of these pairs' observed rows in which both were observed."""
-        if self.shared is None:
-            return np.ones(np.shape(sources))
-        seen = self.shared.diagonal() + np.float32(ROUNDING)
-        return np.asarray(2 * self.shared[sources, targets] / (seen[sources] + seen[targets]))
-
-    def variance_inflation(self, sources: Ints, targets: Ints) -> Floats:
-        """How much imputation widens the variance of these pairs' weights; infinite if never seen together.
-
-        At a joint share s the observed data have variance 1 / s. Each round of draws adds 1 - s, of which a
-        share (1 - s)^2 lasts into the next.
-        """
-        share = self.joint_share(sources, targets)
-        with np.errstate(divide="ignore"):
-            return np.asarray((3 - 2 * share) / (share * (2 - share)), np.float64)
+    def variance_inflation(self, sources: Ints, targets: Ints) -> Array | float:
+        """`variance_inflation` for many pairs."""
+        return self.packed.inflation[sources, targets] if len(self.packed.inflation) else 1.0
 
     def fold(self, spins: Spins, training: Floats, held_out: Floats, usable: Bools | None) -> Packed:
         """This sample's rows, with their weights split for cross-validation."""
@@ -197,6 +194,27 @@ class Sample:
 
     def _ones_in(self, masks: Bits) -> Floats:
         return weighted_ones(self.packed.bits, self.packed.weights, masks)
+
+
+def inflation_at(share: Any) -> Any:
+    """The variance inflation of a pair that was seen together in this share s of its observed rows.
+
+    The observed data have variance 1 / s. Each round of draws adds 1 - s, of which a share (1 - s)^2 lasts
+    into the next.
+    """
+    with np.errstate(divide="ignore"):
+        return (3 - 2 * share) / (share * (2 - share))
+
+
+def _inflation(seen: Layouts, weights: Floats) -> NDArray[np.float32]:
+    p = len(seen.by_column)
+    own = weighted_ones(seen, weights, every_row(len(weights)))[0]
+
+    def of(nodes: Ints) -> NDArray[np.float32]:
+        both = weighted_ones(seen, weights, seen.by_column[nodes])
+        return np.asarray(inflation_at(2 * both / (own[nodes, None] + own + 1e-300)), np.float32)
+
+    return np.concatenate(_map_batches(of, np.arange(p), len(weights) + 4 * p, silent))
 
 
 def _weighed_rows(weights: Floats, held_out: Floats | float = 0.0) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinflow.arrays import Floats, Ints
+from spinflow.arrays import Array, Floats, Ints
 from spinflow.ising.bits import Bits
 from spinflow.ising.network import Network
 from spinflow.jit import kernel
@@ -10,12 +10,11 @@ from spinflow.jit import kernel
 
 def node_measures(network: Network, predictions: bool) -> dict[str, Floats]:
     """Strength and expected influence; and if asked, accuracy and predictability, NaN for a node left out."""
-    sample, (sources, targets, weights, _) = network.sample, network.edges
-
-    def at_ends(values: Floats) -> Floats:
-        return np.bincount(sources, values, sample.p) + np.bincount(targets, values, sample.p) + 0.0
-
-    measures = {"strength": at_ends(np.abs(weights)), "expected_influence": at_ends(weights)}
+    sample, (ends, _, weights) = network.sample, network.arcs
+    measures: dict[str, Array] = {
+        "strength": np.bincount(ends, np.abs(weights), sample.p) + 0.0,
+        "expected_influence": np.bincount(ends, weights, sample.p) + 0.0,
+    }
     if predictions:
         sizes = np.where(sample.included, sample.sizes, np.nan)
         errors = (sizes - _net_hits(network)) / 2
@@ -26,10 +25,10 @@ def node_measures(network: Network, predictions: bool) -> dict[str, Floats]:
 
 
 def _net_hits(network: Network) -> Floats:
-    packed, own = network.sample.packed, network.coefficients
+    packed, fits = network.sample.packed, network.fits
     weights = np.zeros(8 * packed.by_column.shape[1])
     weights[: len(packed.weights)] = packed.weights
-    graph = own.indptr.astype(np.int64), own.indices.astype(np.int64), own.data, network.fields
+    graph = fits.starts, fits.neighbours, fits.theta, fits.fields
     return _score(packed.by_column, packed.usable, weights.reshape(8, -1), *graph)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from spinflow.arrays import Bools, Floats, Ints
-from spinflow.ising.curvature import measure
+from spinflow.ising.diagnostics import diagnose_nodes
 from spinflow.ising.fitting import fit_sample
 from spinflow.ising.network import Network
 from spinflow.ising.regressions import Regressions, fit_supports
@@ -30,24 +30,19 @@ def witness(
 
     Returns the largest absolute dual variable outside it, and whether the signs inside it are the true ones.
     """
-    dual_max, signs_correct = np.zeros(sample.p), np.diff(truth.indptr) == 0
+    solved = Regressions.of(truth.indptr, truth.indices, np.zeros(truth.nnz), sample.empty_fields)
+    owners, l1 = solved.owners, np.zeros(truth.nnz)
 
-    def examine(nodes: Ints) -> None:
-        true = Regressions.of(truth, sample.empty_fields, nodes)
-        solved = true._replace(theta=np.zeros_like(true.theta))
-        penalties = lambdas[nodes, None] * sample.penalty_scales(nodes, standardised)
-        batch = np.arange(len(nodes))
-        rows = np.repeat(batch, np.diff(true.starts))
-        fit_supports(sample, solved, penalties[rows, true.neighbours])
-        penalties[rows, true.neighbours] = penalties[batch, nodes] = np.inf
-        dual_max[nodes] = (np.abs(measure(sample, solved, batch).gradient) / penalties).max(axis=1)
-        signs_correct[nodes] = (
-            np.bincount(rows, np.sign(solved.theta) != np.sign(true.theta), len(nodes)) == 0
-        )
+    def find_penalties(nodes: Ints) -> None:
+        entries = np.isin(owners, nodes)
+        scales = sample.penalty_scales(nodes, standardised)
+        l1[entries] = scales[nodes.searchsorted(owners[entries]), solved.neighbours[entries]]
 
-    if len(sample.nodes):
-        sample.map(examine, sample.nodes)
-    return dual_max, signs_correct
+    sample.map(find_penalties, sample.nodes)
+    fit_supports(sample, solved, sample.nodes, l1 * lambdas[owners])
+    margins = diagnose_nodes(sample, solved, lambdas, standardised=standardised).dual_margin
+    wrong_signs = np.bincount(owners, np.sign(solved.theta) != np.sign(truth.data), sample.p)
+    return np.nan_to_num(1 - margins), wrong_signs == 0
 
 
 def best_lasso(

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from spinflow.arrays import Floats, Spins
 from spinflow.ising.diagnostics import diagnose_nodes, largest_eigenvalue
+from spinflow.ising.regressions import Regressions
 from spinflow.ising.sample import Sample
 from spinflow.progress import Progress, part, silent
 from spinflow.simulation.ising import Mixing, sample_ising
@@ -63,8 +64,9 @@ def _conditions(
 ) -> Conditions:
     # Without fields the model is symmetric, and removing a field from Q would change nothing but add noise.
     sample = Sample.of(spins, weights, fields=bool(fields.any()), progress=part(progress, 0, 0.2))
-    nodes = diagnose_nodes(sample, couplings, fields, progress=part(progress, 0.2, 1))
-    connected = np.diff(couplings.indptr) > 0
+    true = Regressions.of(couplings.indptr, couplings.indices, couplings.data, fields)
+    nodes = diagnose_nodes(sample, true, progress=part(progress, 0.2, 1))
+    connected = true.degrees > 0
     c_min = np.where(connected, np.nan_to_num(nodes.c_min), np.nan)
     incoherence = np.where(connected, nodes.incoherence, 0)
     worst = c_min[connected].min() if connected.any() else np.nan

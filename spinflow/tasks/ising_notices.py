@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from spinflow.arrays import Bools
 from spinflow.errors import listing
 from spinflow.ising import degenerate
@@ -16,7 +14,7 @@ def notices(network: Network, names: list[str]) -> Iterator[Notice]:
     constant = degenerate.rarer_counts(sample) == 0
 
     def about(code: str, flags: Bools, message: str) -> Iterator[Notice]:
-        if variables := [names[node] for node in np.flatnonzero(flags)]:
+        if variables := [names[node] for node in flags.nonzero()[0]]:
             yield Notice(code=code, message=f"{message}: {listing(variables)}.", variables=variables)
 
     def about_groups(code: str, groups: Iterable[Iterable[int]], message: str) -> Iterator[Notice]:
@@ -66,14 +64,12 @@ def notices(network: Network, names: list[str]) -> Iterator[Notice]:
     yield from about_groups(
         "never_together", degenerate.never_together(sample), "No row has both of these, so they get no edge"
     )
-    if sample.shared is not None:
-        gaps = sample.shared.diagonal() < (1 - 1e-6) * sample.packed.weights.sum()
-        yield from about(
-            "imputed",
-            gaps,
-            "These variables have missing cells, which were drawn from the model. Each node's `n_samples` "
-            "counts only the rows where it was observed",
-        )
+    yield from about(
+        "imputed",
+        sample.imputed,
+        "These variables have missing cells, which were drawn from the model. Each node's `n_samples` "
+        "counts only the rows where it was observed",
+    )
     if (rows := sample.packed.weights.sum()) < sample.p:
         message = f"With {rows:,.0f} rows for {sample.p:,} variables, only very strong edges can be found."
         yield Notice(code="few_rows", message=message)
@@ -88,7 +84,7 @@ def _why_empty(network: Network) -> str:
         return (
             "No pair had enough evidence: `criterion` lists the closest, and a generous `fdr` asks for less."
         )
-    if network.coefficients.nnz:
+    if len(network.fits.theta):
         return 'No two nodes chose each other; `"rule": "or"` keeps the edges that one end chose.'
     if network.lasso.path_criteria.size:
         return "At every node the criterion was best with no neighbour: see each node's `path`."

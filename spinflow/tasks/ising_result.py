@@ -66,19 +66,19 @@ def _edges(network: Network, names: list[str], place: dict[str, int]) -> list[Re
 
 
 def _nodes(network: Network, names: list[str]) -> list[Record]:
-    sample, coefficients, fits = network.sample, network.coefficients, network.lasso
+    sample, own, fits = network.sample, network.fits, network.lasso
     columns = {
         "name": np.array(names, object),
         "n_samples": sample.sizes,
         "mean": sample.ones / np.where(sample.sizes > 0, sample.sizes, 1),
         "field": network.fields,
-        "threshold_01": 2 * (network.fields - coefficients.sum(axis=1)),
+        "threshold_01": 2 * (network.fields - np.bincount(own.owners, own.theta, sample.p)),
         "joint_field": network.joint_fields,
         "lambda": network.lambdas,
     }
     nodes = list(_records(columns))
-    neighbours, theta = columns["name"][coefficients.indices].tolist(), coefficients.data.tolist()
-    starts = coefficients.indptr.tolist()
+    neighbours, theta = columns["name"][own.neighbours].tolist(), own.theta.tolist()
+    starts = own.starts.tolist()
     for node, start, stop in zip(nodes, starts, starts[1:], strict=False):
         node["coefficients"] = dict(zip(neighbours[start:stop], theta[start:stop], strict=True))
         node["neighborhood"] = {name: 1 if value > 0 else -1 for name, value in node["coefficients"].items()}
@@ -110,7 +110,7 @@ def _worst(network: Network, figures: NodeDiagnostics, unique: bool, names: list
 
     c_min, d_max = extreme(np.fmin, figures.c_min), diagnostics.largest_eigenvalue(sample)
     incoherence = None if c_min == 0 else extreme(np.fmax, figures.incoherence)
-    degree = int(np.diff(network.couplings.indptr).max())
+    degree = int(np.bincount(network.arcs[0], minlength=1).max())
     n, p = float(sample.packed.weights.sum()), len(sample.nodes)
     theorem = None
     if incoherence is not None and c_min is not None:
