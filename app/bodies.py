@@ -1,22 +1,24 @@
 """Request bodies: streamed to disk by the event loop, and taken apart by a helper."""
 
 import hashlib
-from collections.abc import AsyncIterable
+import os
+from collections.abc import AsyncIterable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from threading import Event
 
 import anyio
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import parse_options_header
+from python_multipart import FormParser
+from python_multipart.exceptions import FileError, FormParserError
+from python_multipart.multipart import Field, File, parse_options_header
 
-from spinflow.errors import LimitError
+from spinflow.errors import InputError, LimitError
 from spinflow.settings import Settings
 from spinflow.store.files import check_space
 from spinflow.store.problems import refusal
 
 CHUNK_BYTES = 2**20
+FORM = "multipart/form-data"
 
 
 @dataclass(frozen=True)
@@ -28,23 +30,52 @@ class Body:
 
     @property
     def is_form(self) -> bool:
-        return self.content_type.lower().startswith("multipart/form-data")
+        return self.content_type.lower().startswith(FORM)
 
     def parts(self, *names: str) -> dict[str, Path]:
         """Write each part of a form to a file beside the body. Only the parts named are allowed."""
-        form = _Form(self.path.parent, names)
-        try:
-            form.split(self.path, parse_options_header(self.content_type)[1].get(b"boundary", b""))
-        except FormParserError:
-            form.complete = False
-        if not form.complete:
+        paths: dict[str, Path] = {}
+
+        def keep(part: Field | File) -> None:
+            name = (part.field_name or b"").decode(errors="replace")
+            if name not in names or name in paths:
+                allowed = " and ".join(f"one `{each}`" for each in names)
+                raise InputError(f"The form may hold {allowed}, but also has {name[:64]!r}.")
+            paths[name] = self.path.with_name(name)
+            _move(part, paths[name])
+
+        if not self._split(keep):
             raise refusal(400, "bad_form", "The multipart body is malformed or cut short.")
-        if "file" not in form.paths:
-            raise refusal(
-                422, "invalid_input", "The form needs a part named `file`, as in `-F file=@data.csv`."
-            )
+        if "file" not in paths:
+            raise InputError("The form needs a part named `file`, as in `-F file=@data.csv`.")
         self.path.unlink()
-        return form.paths
+        return paths
+
+    def _split(self, keep: Callable[[Field | File], None]) -> bool:
+        """Whether the form was whole."""
+        ended = Event()
+        boundary = parse_options_header(self.content_type)[1].get(b"boundary")
+        config = {"UPLOAD_DIR": str(self.path.parent), "UPLOAD_DELETE_TMP": False}
+        with self.path.open("rb") as file:
+            try:
+                parser = FormParser(FORM, keep, keep, ended.set, boundary, config=config)
+                while chunk := file.read(CHUNK_BYTES):
+                    parser.write(chunk)
+            except FileError:
+                raise  # the disk's fault
+            except FormParserError:
+                return False
+        return ended.is_set()
+
+
+def _move(part: Field | File, path: Path) -> None:
+    if isinstance(part, Field):
+        path.write_bytes(part.value or b"")
+        return
+    if part.in_memory:
+        part.flush_to_disk()
+    part.close()
+    Path(os.fsdecode(part.actual_file_name or b"")).rename(path)
 
 
 async def receive(
@@ -80,61 +111,3 @@ def fingerprint(label: str, parts: dict[str, Path]) -> str:
         with path.open("rb") as file:
             whole.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
-
-
-class _Form:
-    """Receives the multipart parser's events."""
-
-    def __init__(self, folder: Path, names: tuple[str, ...]) -> None:
-        self._folder, self._names = folder, names
-        self._header, self._value, self._name = b"", b"", ""
-        self._file: IO[bytes] | None = None
-        self.paths: dict[str, Path] = {}
-        self.complete = False
-
-    def split(self, body: Path, boundary: bytes) -> None:
-        parser = MultipartParser(
-            boundary,
-            {
-                "on_header_field": self._on_header_field,
-                "on_header_value": self._on_header_value,
-                "on_header_end": self._on_header_end,
-                "on_headers_finished": self._open_part,
-                "on_part_data": self._on_part_data,
-                "on_part_end": self._close_part,
-                "on_end": lambda: setattr(self, "complete", True),
-            },
-        )
-        try:
-            with body.open("rb") as file:
-                while chunk := file.read(CHUNK_BYTES):
-                    parser.write(chunk)
-        finally:
-            self._close_part()
-
-    def _on_header_field(self, data: bytes, start: int, end: int) -> None:
-        self._header += data[start:end]
-
-    def _on_header_value(self, data: bytes, start: int, end: int) -> None:
-        self._value += data[start:end]
-
-    def _on_header_end(self) -> None:
-        if self._header.lower() == b"content-disposition":
-            self._name = parse_options_header(self._value)[1].get(b"name", b"").decode(errors="replace")
-        self._header = self._value = b""
-
-    def _open_part(self) -> None:
-        name, self._name = self._name, ""
-        if name not in self._names or name in self.paths:
-            allowed = " and ".join(f"one `{allowed}`" for allowed in self._names)
-            raise refusal(422, "invalid_input", f"The form may hold {allowed}, but also has {name[:64]!r}.")
-        self.paths[name] = self._folder / name
-        self._file = self.paths[name].open("wb")
-
-    def _on_part_data(self, data: bytes, start: int, end: int) -> None:
-        assert self._file
-        self._file.write(data[start:end])
-
-    def _close_part(self) -> None:
-        if self._file:
-            self._file.close()

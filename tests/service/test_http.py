@@ -192,6 +192,8 @@ def test_bad_forms_are_refused(service, csv):
     assert "`file`" in problem(post("/fit", files={"spec": "{}"}), 422).detail
     assert "'exclude'" in problem(post("/fit", files={"file": csv, "exclude": "c"}), 422).detail
     assert "leave `data` out" in problem(post("/fit", files={"file": csv, "spec": '{"data": 1}'}), 422).detail
+    assert "empty" in problem(post("/fit", files={"file": b""}), 422).detail
+    assert "also has" in problem(post("/fit", files=[("file", csv), ("file", (None, csv))]), 422).detail
     problem(post("/simulate", files={"file": csv}), 415)
     whole = service.http.build_request("POST", "/fit", files={"file": csv})
     for content_type in (whole.headers["Content-Type"], "multipart/form-data"):
