@@ -16,7 +16,7 @@ class Access:
     """Keys are compared by their digests, so timing tells nothing about them."""
 
     def __init__(self, settings: Settings) -> None:
-        self._owners = keys.owners(settings)
+        self._owners = {keys.digest(key): owner for key, owner in keys.owners(settings).items()}
 
     def owner(self, key: str | None) -> str:
         if not self._owners:

@@ -79,7 +79,8 @@ async def get_report(request: Request, id: str, owner: Owner) -> Response:
     """The result as one self-contained page."""
     service = service_of(request)
     job = succeeded(await service.changes.read(Ref(owner, "jobs", id)))
-    return HTMLResponse(await service.in_helper(rendering.report, job.ref, job.kind))
+    content, *_ = await service.in_helper(rendering.export, job.ref, job.kind, "report.html")
+    return HTMLResponse(content)
 
 
 @router.get("/{id}/export", response_class=Response, responses=openapi.media("*/*"))

@@ -16,12 +16,6 @@ def write_csv(settings: Settings, dataset: Ref, path: Path) -> None:
             file.write(chunk)
 
 
-def report(settings: Settings, job: Ref, kind: str) -> str:
-    from spinflow import reports
-
-    return reports.report(kind, Files(settings).read(job, RESULT))
-
-
 def export(settings: Settings, job: Ref, kind: str, format: str) -> tuple[bytes, str, str]:
     """The file's content, media type and name."""
     from spinflow import reports

@@ -15,6 +15,7 @@ from pyarrow import csv, feather, parquet
 from benchmarks.harness import best_time, publish
 from spinflow import tables
 from spinflow.schemas.data import SpinRequest
+from spinflow.schemas.datasets import TableSummary
 from spinflow.tasks.data import spin_data
 
 PAGE = "benchmarks/reading.md"
@@ -99,8 +100,8 @@ def scaling(folder):
 def to_spins(upload):
     """What the service does between receiving a file and starting the solver, without the disk."""
     table = tables.read(upload)
-    tables.summarize(table).model_dump_json()
-    stored = tables.load(io.BytesIO(tables.to_bytes(table)))
+    summary = TableSummary.model_validate_json(tables.summarize(table).model_dump_json())
+    stored = tables.load(io.BytesIO(tables.to_bytes(table))).summarized_as(summary)
     return spin_data(SpinRequest(data={"dataset": "id"}), stored).spins
 
 

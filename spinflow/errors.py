@@ -1,5 +1,6 @@
 """The exceptions that spinflow raises on purpose."""
 
+import os
 from collections.abc import Iterable
 
 NAMES_SHOWN = 10  # in one message; the full list travels beside it
@@ -19,6 +20,10 @@ class LimitError(InputError):
 
 class NotFoundError(SpinflowError, LookupError):
     """There is no dataset or job with this id."""
+
+
+def cannot_open(path: str | os.PathLike[str], error: OSError) -> InputError:
+    return InputError(f"Cannot open {os.fspath(path)!r}: {error.strerror}.")
 
 
 def listing(names: Iterable[object]) -> str:

@@ -17,6 +17,7 @@ MAX_MISSING_VALUES = 16  # entries of `missing_values` for one column
 MAX_TOTAL_COUNT = 10**12  # the sum of a column of counts
 
 MAX_ISING_VARIABLES = 20_000  # a fit holds two p x p arrays of 32-bit numbers
+MAX_PREDICTIONS = 20_000_000  # rows x nodes, about 400 MB of JSON
 
 MAX_GRAPH_NODES = MAX_COLUMNS
 MAX_GRAPH_EDGES = 5_000_000

@@ -64,7 +64,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(len(key.get_secret_value().split(":")[-1]) < SHORTEST_KEY for key in self.api_keys):
+        if any(len(key) < SHORTEST_KEY for _, key in self.named_keys()):
             raise ValueError(f"each key in {PREFIX}API_KEYS needs at least {SHORTEST_KEY} characters")
         if self.storage_url and not (self.s3_endpoint_url and self.s3_access_key and self.s3_secret_key):
             raise ValueError(f"a bucket needs {PREFIX}S3_ENDPOINT_URL, S3_ACCESS_KEY and S3_SECRET_KEY")
@@ -82,6 +82,11 @@ class Settings(BaseSettings):
             error = invalid.errors()[0]
             where = "".join(f"{PREFIX}{str(name).upper()}: " for name in error["loc"][:1])
             raise InputError(where + error["msg"].removeprefix("Value error, ")) from None
+
+    def named_keys(self) -> list[tuple[str, str]]:
+        """Each of `api_keys` as its name, which may be empty, and the key itself."""
+        entries = (entry.get_secret_value().rpartition(":") for entry in self.api_keys)
+        return [(name, key) for name, _, key in entries]
 
     def environment(self) -> dict[str, str]:
         """The variables that give another process these settings."""

@@ -62,10 +62,11 @@ def progress(quiet: bool) -> bool | Progress:
     """The SDK's bar on a terminal, and elsewhere a line now and then."""
     if quiet or sys.stderr.isatty():
         return not quiet
-    last = time.monotonic()
+    last = 0.0
 
     def write(share: float) -> None:
         nonlocal last
+        last = last or time.monotonic()  # the job begins here, after any compiling
         if time.monotonic() - last >= LINE_SECONDS:
             click.echo(f"{share:.0%} done", err=True)
             last = time.monotonic()

@@ -100,12 +100,10 @@ class JobCommand(click.Command):
             file, dataset = given["data"], given["dataset"]
             if file and dataset:
                 raise click.UsageError("Give FILE or --dataset, not both.")
-            if dataset:
-                options["data"] = {"dataset": dataset}
-            elif file := file or flags.reclaim_file(self._flags, given):
-                options["data"] = common.source(file)
-            elif "data" not in options:
+            if not (file or dataset or "data" in options or (file := flags.reclaim_file(self._flags, given))):
                 raise click.UsageError("Missing argument 'FILE'.")
+            if file or dataset:
+                options["data"] = common.source(file) if file else {"dataset": dataset}
         return options | flags.chosen(self._flags, given)
 
 

@@ -45,17 +45,13 @@ def serve(demo: bool, **options: Any) -> None:
 
 def _start_demo(settings: "Settings", stack: ExitStack, url: str) -> None:
     """In a process of its own, because the service goes on to fork. Its job waits for a worker."""
-    from spinflow.store.keys import key_file
+    from spinflow.store.keys import owners
 
-    path = key_file(settings)
-    keys = (
-        [path.read_text()] if path else [key.get_secret_value().split(":")[-1] for key in settings.api_keys]
-    )
     url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     click.echo("Fitting an example once the solvers are loaded.")
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "spinflow.cli", "demo", "--quiet", "--url", url],
-        env=os.environ | {"SPINFLOW_API_KEY": "".join(keys[:1])},
+        env=os.environ | {"SPINFLOW_API_KEY": next(iter(owners(settings)), "")},
         process_group=0,  # so that Ctrl-C reaches only the service
     )
     stack.callback(process.wait)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from spinflow.client.shapes import Shape
-from spinflow.errors import InputError
+from spinflow.errors import InputError, cannot_open
 from spinflow.schemas.data import DatasetData
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.schemas.graphs import DatasetGraph
@@ -59,7 +59,7 @@ def spec(text: str) -> dict[str, Any]:
     try:
         request = _json(text if text.lstrip().startswith(("{", "[")) else Path(text).read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot open {text!r}: {error.strerror}.") from None
+        raise cannot_open(text, error) from None
     if not isinstance(request, dict):
         raise InputError("--spec must be a JSON object.")
     return request

@@ -101,7 +101,7 @@ class Draft:
         if isinstance(data, Mapping) and set(data) in DATA_FORMS:
             if "dataset" in data:
                 return self._refer_to_dataset(dict(data), self._reading)
-            _refuse_reading(self._reading)
+            inputs.refuse_reading(self._reading)
             return dict(data) if "rows" in data else self._object(data, shape)
         return self._refer_to_dataset({"dataset": _source(data)}, self._reading)
 
@@ -135,7 +135,7 @@ class Draft:
         if isinstance(source, Simulation):
             source = source.dataset if source.job_id and source._table is None else source.table
         if isinstance(source, DatasetEntry) or (isinstance(source, str) and not inputs.is_path(source)):
-            _refuse_reading(reading)
+            inputs.refuse_reading(reading)
             holder["dataset"] = source.id if isinstance(source, DatasetEntry) else source
         else:
             self.tables.append((holder, inputs.read(source, **reading)))
@@ -202,8 +202,3 @@ def _require_models_own(fields: Holder, shape: Shape) -> None:
 
 def _take_reading(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in inputs.READ_OPTIONS if name in options}
-
-
-def _refuse_reading(reading: Mapping[str, Any]) -> None:
-    if reading:
-        raise InputError(f"The reading option `{next(iter(reading))}` is only for files.")

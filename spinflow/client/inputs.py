@@ -11,6 +11,7 @@ from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.schemas.jobs import Problem
 from spinflow.tables import Table
+from spinflow.tables.convert import is_file
 
 Valid = TypeVar("Valid")
 
@@ -32,14 +33,18 @@ def read(data: Any, names: Sequence[str] | None = None, **reading: Any) -> Table
     array, a sparse matrix or a list of rows, whose columns `names` may name. For a file, `header`,
     `skip_rows`, `delimiter`, `decimal`, `encoding` and `sheet` settle what its content leaves open.
     """
-    is_file = isinstance(data, str | os.PathLike | bytes) or hasattr(data, "read")
-    if reading and not is_file:
-        raise InputError(f"The reading option `{next(iter(reading))}` is only for files.")
-    if names is not None and (is_file or isinstance(data, Mapping | Table) or hasattr(data, "columns")):
+    if not is_file(data):
+        refuse_reading(reading)
+    if names is not None and (is_file(data) or isinstance(data, Mapping | Table) or hasattr(data, "columns")):
         raise InputError("`names` is for arrays and lists of rows. To choose columns, give `columns`.")
     if reading:
         return tables.read(data, validate(TypeAdapter(ReadOptions), reading))
     return tables.as_table(data, None if names is None else list(names))
+
+
+def refuse_reading(reading: Mapping[str, Any]) -> None:
+    if reading:
+        raise InputError(f"The reading option `{next(iter(reading))}` is only for files.")
 
 
 def is_path(given: Any) -> bool:

@@ -1,7 +1,6 @@
 """The results that calls return: each is its schema, with ways to look at it and to save it."""
 
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,7 +9,7 @@ from pydantic import PrivateAttr, ValidationError
 from pydantic_core import from_json
 
 from spinflow import reports, tables
-from spinflow.errors import InputError
+from spinflow.errors import InputError, cannot_open
 from spinflow.schemas.base import Result
 from spinflow.schemas.compare import CompareResult
 from spinflow.schemas.diagnose import DiagnoseResult
@@ -112,13 +111,12 @@ class Simulation(Presented, SimulateResult):
 
     def save(self, path: FilePath, format: str | None = None) -> None:
         """As for any result, but a .csv file gets the rows, unless it is named as a table is: edges.csv."""
-        name = Path(path).name.lower()
-        names_a_table = any(re.search(rf"(\b|_){each}$", name) for each in reports.formats(self))
-        if format or names_a_table or not name.endswith(".csv"):
+        path = Path(path)
+        if format or reports.format_named(self, path) or path.suffix.lower() != ".csv":
             super().save(path, format)
         else:
             chunks = tables.csv_chunks(self.table)
-            with Path(path).open("wb") as file:
+            with path.open("wb") as file:
                 file.writelines(chunks)
 
 
@@ -147,7 +145,7 @@ def load(path: FilePath) -> Any:
     try:
         saved = from_json(Path(path).read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot open {os.fspath(path)!r}: {error.strerror}.") from None
+        raise cannot_open(path, error) from None
     except ValueError:
         saved = None
     job = saved if isinstance(saved, dict) and "result" in saved else {"result": saved}

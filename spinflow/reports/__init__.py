@@ -33,11 +33,11 @@ __all__ = [
     "export",
     "figure",
     "figures",
+    "format_named",
     "formats",
     "graph",
     "notebook_html",
     "render",
-    "report",
     "save",
     "summary",
     "table",
@@ -113,18 +113,18 @@ def render(result: Result, format: str) -> Export:
     return exports.write(result, view(result), format)
 
 
+def format_named(result: Result, path: Path) -> str | None:
+    """The one of `formats(result)` that a file's name ends with, if any."""
+    name = path.name.lower()
+    named = [each for each in formats(result) if re.search(rf"(^|[\W_]){re.escape(each)}$", name)]
+    return max(named, key=len, default=None)
+
+
 def save(result: Result, path: str | os.PathLike[str], format: str | None = None) -> None:
     """Write a file. By default its name decides: `nodes.csv` and `my-nodes.csv` both hold the nodes."""
     path = Path(path)
-    if format is None:
-        named = [name for name in formats(result) if re.search(rf"(^|[-_. ]){name}$", path.name.lower())]
-        format = max(named, key=len, default=path.suffix.removeprefix("."))
+    format = format or format_named(result, path) or path.suffix.removeprefix(".")
     path.write_bytes(render(result, format).content)
-
-
-def report(kind: str, stored: bytes) -> str:
-    """`to_html`, for the JSON result of a job of this kind."""
-    return to_html(KINDS[kind].results.validate_json(stored))
 
 
 def export(kind: str, stored: bytes, format: str) -> Export:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from spinflow.settings import Settings
 
-LOCAL_OWNER = (
-    "local"  # of callers without a key and with the generated one, so data outlive a change of address
-)
+# Of callers without a key and with the generated one, so that data outlive a change of address.
+LOCAL_OWNER = "local"
 
 
 def digest(secret: str) -> str:
@@ -40,8 +39,7 @@ def generate_key(settings: Settings) -> str | None:
 
 
 def owners(settings: Settings) -> dict[str, str]:
-    """The owner for the digest of each key. Empty when no key is needed."""
+    """The owner for each key. Empty when no key is needed."""
     if path := key_file(settings):
-        return {digest(path.read_text().strip()): LOCAL_OWNER}
-    entries = (entry.get_secret_value().rpartition(":") for entry in settings.api_keys)
-    return {digest(key): digest(f"{name}:" if name else key)[:32] for name, _, key in entries}
+        return {path.read_text().strip(): LOCAL_OWNER}
+    return {key: digest(f"{name}:" if name else key)[:32] for name, key in settings.named_keys()}

@@ -29,7 +29,7 @@ def as_table(data: Any, names: Sequence[str] | None = None) -> Table:
     `names`, a NumPy array, a SciPy sparse matrix or a list of rows."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike | bytes) or hasattr(data, "read"):
+    if is_file(data):
         from spinflow.tables.files import read
 
         return read(data)
@@ -46,6 +46,11 @@ def as_table(data: Any, names: Sequence[str] | None = None) -> Table:
     if isinstance(data, list | tuple):
         return from_rows(data, names)
     return from_array(data, names)
+
+
+def is_file(data: Any) -> bool:
+    """Whether this is a file's path, its content, or the open file."""
+    return isinstance(data, str | os.PathLike | bytes) or hasattr(data, "read")
 
 
 def from_array(array: Any, names: Sequence[str] | None = None) -> Table:

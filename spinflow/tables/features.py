@@ -71,7 +71,10 @@ def feature_names(coding: DesignCoding) -> list[str]:
 
 
 def features(table: Table, coding: DesignCoding) -> Any:
-    """Rows by features with NaN for missing cells: a float array in column order, or CSC if the table is."""
+    """Rows by features with NaN for missing cells: a float array in column order, or CSC if the table is.
+
+    Columns are matched by name and every row is kept, so this also codes new data as a fit's was.
+    """
     table.positions(coding.columns)
     # `missing_values` for all columns are blanked in bulk, unless that would fill a sparse matrix's zeros.
     absent, one_by_one = coding.missing_values, {*coding.levels, *table.labels}

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from spinflow import limits
-from spinflow.errors import InputError, LimitError, listing
+from spinflow.errors import InputError, LimitError, cannot_open, listing
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.tables import convert, stored
 from spinflow.tables.records import read_json
@@ -75,7 +75,7 @@ def _opened(source: Source) -> Iterator[IO[bytes]]:
         try:
             file = Path(source).open("rb")  # noqa: SIM115
         except OSError as error:
-            raise InputError(f"Cannot open {os.fspath(source)!r}: {error.strerror}.") from error
+            raise cannot_open(source, error) from error
         with file:
             yield file if file.seekable() else io.BytesIO(file.read(limits.MAX_UPLOAD_BYTES + 1))
     else:

@@ -112,9 +112,7 @@ def spin_data(request: SpinRequest, table: Table) -> SpinData:
 def design_data(request: DesignRequest, table: Table) -> DesignData:
     """The request's features and target."""
     names, labelled, target_coding = _plan_design(request, summarize(table))
-    events = None
-    if target_coding is not None:
-        events = np.array([0, np.nan, 1])[binary.to_spins(table, [target_coding])[:, 0] + 1]
+    events = None if target_coding is None else as_events(binary.to_spins(table, [target_coding]))
     absent = binary.setting_for(request.target, request.missing_values) or []
     is_text = target_coding and str in (type(target_coding.negative), type(target_coding.positive))
     target = events if events is not None and is_text else table.column(request.target, absent)
@@ -170,9 +168,9 @@ def recode_spins(table: Table, codings: Sequence[Coding]) -> Spins:
     return binary.to_spins(table, codings)
 
 
-def recode_features(table: Table, coding: DesignCoding) -> Any:
-    """New data's features, in the order of a fit's. Columns are matched by name, and every row is kept."""
-    return features.features(table, coding)
+def as_events(spins: Spins) -> Floats:
+    """One column of spins as 0 and 1, with NaN for a missing cell."""
+    return np.array([0, np.nan, 1])[spins[:, 0] + 1]
 
 
 def _plan_spins(request: SpinRequest, summary: TableSummary) -> tuple[list[ColumnSummary], list[Coding]]:

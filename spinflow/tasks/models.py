@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic_core import from_json
 from scipy.sparse.csgraph import connected_components
 
 from spinflow import limits
@@ -20,10 +19,12 @@ from spinflow.schemas.simulate import Block, Effect, IsingSource, RegressionDesi
 from spinflow.simulation import regression
 from spinflow.tables import Table, from_array
 from spinflow.tables.binary import setting_for
+from spinflow.tables.features import features as coded_features
 from spinflow.tables.values import tidy
 from spinflow.tasks import graphs
 from spinflow.tasks.context import Context
-from spinflow.tasks.data import recode_features, recode_spins
+from spinflow.tasks.data import as_events, recode_spins
+from spinflow.tasks.fits import load_fit
 
 NOISE = 0.5
 MEDIAN_HEAVY_NOISE = 0.8165  # of the size of Student's t with 2 degrees of freedom
@@ -114,9 +115,7 @@ def _graph(spec: Known, context: Context) -> Graph:
 
 
 def _fitted_network(job: str, context: Context) -> IsingModel:
-    fit = from_json(context.result(job))
-    if not {"model", "codings"} <= fit.keys():
-        raise InputError("The result that `job` names is not an Ising fit.")
+    fit = load_fit(job, context, "an Ising fit")
     sources, targets, weights = (
         [edge[key] for edge in fit["edges"]] for key in ("source", "target", "weight")
     )
@@ -146,13 +145,10 @@ def _free_field(graph: Graph, epsilon: float | None) -> RegressionModel:
 
 def _fitted_regression(job: str, table: Table, context: Context) -> RegressionModel:
     """A fit's model on the table's rows, in which a missing cell takes its column's mean."""
-    fit = from_json(context.result(job))
-    if "raw_coefficients" not in fit:
-        raise InputError("The result that `job` names is not a regression fit.")
+    fit = load_fit(job, context, "a regression fit")
     names, coding = fit["variables"], DesignCoding.model_validate(fit["coding"])
     limits.require_shape(table.n_rows, len(names))
-    cells = recode_features(table, coding)
-    cells = np.ma.masked_invalid(dense(cells))
+    cells = np.ma.masked_invalid(dense(coded_features(table, coding)))
     rows = cells.filled(cells.mean(axis=0).filled(0))
     model = RegressionModel(
         names,
@@ -175,7 +171,7 @@ def _fitted_regression(job: str, table: Table, context: Context) -> RegressionMo
 def _target(table: Table, name: str, coding: DesignCoding) -> Floats:
     """As the fit had it: two labels are 0 and 1."""
     if coding.target is not None and isinstance(coding.target.positive, str):
-        return np.array([0, np.nan, 1])[recode_spins(table, [coding.target])[:, 0] + 1]
+        return as_events(recode_spins(table, [coding.target]))
     return table.column(name, setting_for(name, coding.missing_values) or [])
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 from scipy import sparse
 from scipy.special import expit
 
@@ -16,20 +15,14 @@ from spinflow.schemas.base import Notice
 from spinflow.schemas.data import Coding, DesignCoding
 from spinflow.schemas.predict import PredictRequest, PredictResult, PredictSettings
 from spinflow.tables import Table
-from spinflow.tables.features import feature_groups, feature_names
+from spinflow.tables.features import feature_groups, feature_names, features
 from spinflow.tasks.context import Context
-from spinflow.tasks.data import load, recode_features, recode_spins
-
-MAX_PREDICTIONS = 20_000_000  # about 400 MB of JSON
-
-Stored = dict[str, Any]
-"""A result's JSON. Only the fields that predictions need are read, because the rest can be large."""
+from spinflow.tasks.data import load, recode_spins
+from spinflow.tasks.fits import Fit, load_fit
 
 
 def run(request: PredictRequest, context: Context) -> PredictResult:
-    fit = from_json(context.result(request.job))
-    if "raw_coefficients" not in fit and not {"model", "codings"} <= fit.keys():
-        raise InputError(f"Job {request.job!r} is not a fit, so it cannot predict.")
+    fit = load_fit(request.job, context)
     table = load(request.data, context)
     result = PredictResult(
         model=fit["model"],
@@ -47,15 +40,15 @@ def run(request: PredictRequest, context: Context) -> PredictResult:
     return result
 
 
-def _regression(fit: Stored, table: Table, result: PredictResult) -> list[str]:
+def _regression(fit: Fit, table: Table, result: PredictResult) -> list[str]:
     """Fill in the result, and return the variables that had missing cells."""
     coding, support, target = DesignCoding.model_validate(fit["coding"]), set(fit["support"]), fit["target"]
     dummies = feature_groups(coding)
     coding.columns = [name for name in coding.columns if support.intersection(dummies.get(name, [name]))]
     names = feature_names(coding)
-    features = recode_features(table, coding) if names else np.zeros((table.n_rows, 0))
+    matrix = features(table, coding) if names else np.zeros((table.n_rows, 0))
     fill = np.array([fit["fill_values"].get(name, 0.0) for name in names])
-    predictor = fit["intercept"] + filled(features, fill) @ np.array(
+    predictor = fit["intercept"] + filled(matrix, fill) @ np.array(
         [fit["coefficients"][name] for name in names]
     )
     means = FAMILIES[fit["settings"]["family"]]().mean(predictor)
@@ -65,13 +58,13 @@ def _regression(fit: Stored, table: Table, result: PredictResult) -> list[str]:
         result.positive[target] = values.positive
         pair: list[Any] = [values.negative, values.positive]
         result.labels[target] = [pair[likelier] for likelier in (predictor > 0).tolist()]
-    return [names[index] for index in np.flatnonzero(np.isnan(features.sum(axis=0)))]
+    return [names[index] for index in np.flatnonzero(np.isnan(matrix.sum(axis=0)))]
 
 
-def _ising(fit: Stored, table: Table, result: PredictResult) -> list[str]:
+def _ising(fit: Fit, table: Table, result: PredictResult) -> list[str]:
     """The same for each node's own regression, under which P(+1) = 1 / (1 + exp(-2 f))."""
     nodes, codings = fit["nodes"], [Coding.model_validate(coding) for coding in fit["codings"]]
-    limits.require(table.n_rows * len(nodes), MAX_PREDICTIONS, "predictions (rows times nodes)")
+    limits.require(table.n_rows * len(nodes), limits.MAX_PREDICTIONS, "predictions (rows times nodes)")
     result.positive = {coding.name: coding.positive for coding in codings}
     neighbours = {name for node in nodes for name in node["coefficients"]}
     used = [coding for coding in codings if coding.name in neighbours]

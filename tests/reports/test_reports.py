@@ -154,7 +154,7 @@ from spinflow import reports
 stored = sys.stdin.buffer.read()
 reports.export("fit", stored, "csv")
 assert not {"matplotlib", "networkx"} & set(sys.modules)
-sys.stdout.buffer.write(reports.report("fit", stored).encode())
+sys.stdout.buffer.write(reports.export("fit", stored, "html").content)
 assert not {"numba", "matplotlib.pyplot", "pandas"} & set(sys.modules)
 """
     made = subprocess.run(

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from spinflow.errors import InputError
 from spinflow.tables import as_table
-from spinflow.tasks.data import recode_features
+from spinflow.tables.features import features
 from tests.tables.helpers import codes, design
 
 NAN = np.nan
@@ -113,8 +113,8 @@ def test_sparse_stays_sparse_and_equals_dense(options):
 def test_new_data_is_matched_by_name_and_label():
     coding = design(COLUMNS).coding
     new = {"flag": [0, 1], "site": ["SOUTH", None], "age": [1, 2]}
-    assert_array_equal(recode_features(as_table(new), coding), [[1, 0, 1, 0], [2, NAN, NAN, 1]])
+    assert_array_equal(features(as_table(new), coding), [[1, 0, 1, 0], [2, NAN, NAN, 1]])
     with pytest.raises(InputError, match="'site' has 'west'"):
-        recode_features(as_table(new | {"site": ["west", "east"]}), coding)
+        features(as_table(new | {"site": ["west", "east"]}), coding)
     with pytest.raises(InputError, match="no column 'age'"):
-        recode_features(as_table({"flag": [0], "site": ["east"]}), coding)
+        features(as_table({"flag": [0], "site": ["east"]}), coding)
