@@ -20,29 +20,29 @@ PADDING = 32  # rows are padded to a multiple of this, so that loops over them e
 class Layouts(NamedTuple):
     """Neighbouring cells are in neighbouring bytes, so that unpacking is one shift of a whole vector."""
 
-    by_row: Bits  # (tiles, n, 32): variable j of a tile is bit j // 32 of byte j % 32
+    by_row: Bits  # (n, 32 tiles): variable j of a tile is bit j // 32 of its byte j % 32
     by_column: Bits  # (p, width): row i is bit i // width of byte i % width
     by_byte: Bits  # (width, p): the transpose of that
 
 
-LAYOUTS = types.NamedTuple([types.uint8[:, :, ::1], types.uint8[:, ::1], types.uint8[:, ::1]], Layouts)
+LAYOUTS = types.NamedUniTuple(types.uint8[:, ::1], 3, Layouts)
 
 
 @kernel((types.Array(types.int8, 2, "C", readonly=True), types.int64[::1], LAYOUTS))
 def _pack(cells: Array, order: Ints, bits: Layouts) -> None:
     n, (width, p) = len(order), bits.by_byte.shape
-    padded = np.zeros(len(bits.by_row) * TILE, np.uint8)
+    padded = np.zeros(8 * bits.by_row.shape[1], np.uint8)
     for i in range(n):
         row, target, bit = cells[order[i]], bits.by_byte[i % width], np.uint8(1 << (i // width))
         for j in range(p):
             padded[j] = row[j] > 0
         for j in range(p):
             target[j] |= bit * padded[j]
-        for tile in range(len(bits.by_row)):
+        for tile in range(len(padded) // TILE):
             packed = repeat(0)
             for shift in range(7, -1, -1):
                 packed = packed + packed + load(padded, tile * TILE + shift * BYTES)
-            store(bits.by_row, (tile * n + i) * BYTES, packed)
+            store(bits.by_row[i], tile * BYTES, packed)
 
 
 def _width(n: int) -> int:
@@ -54,7 +54,7 @@ def pack(cells: Array, order: Ints) -> Layouts:
     n, p = len(order), cells.shape[1]
     width = _width(n)
     bits = Layouts(
-        np.empty((-(-p // TILE), n, BYTES), np.uint8),
+        np.empty((n, -(-p // TILE) * BYTES), np.uint8),
         np.empty((p, width), np.uint8),
         np.zeros((width, p), np.uint8),
     )

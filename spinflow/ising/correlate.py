@@ -3,7 +3,7 @@
 import numpy as np
 
 from spinflow.arrays import Floats
-from spinflow.ising.bits import TILE, Bits, Indices
+from spinflow.ising.bits import TILE, Indices
 from spinflow.ising.lanes import WORDS
 from spinflow.ising.patterns import Patterns
 from spinflow.ising.products import look_up, sum_rows
@@ -34,26 +34,18 @@ def _add_block(values: Floats, totals: Floats, products: Floats) -> None:
         products[j] += v0 * totals[0, j] + v1 * totals[1, j] + v2 * totals[2, j] + v3 * totals[3, j]
 
 
-@inner
-def _count_by_pattern(
-    data: Packed,
-    rows: Indices,
-    starts: Indices,
-    values: Floats,
-    counts: Bits,
-    totals: Floats,
-    products: Floats,
-) -> None:
-    for tile, bits in enumerate(data.bits.by_row):
-        first = tile * TILE
-        width = min(TILE, products.shape[1] - first)
-        for block in range(0, values.shape[1], BLOCK):
+@kernel()
+def _count_by_pattern(data: Packed, patterns: Patterns, values: Floats, products: Floats) -> None:
+    (rows, starts), counts = _sort_rows(patterns), np.empty(TILE, np.uint8)
+    totals = np.empty((BLOCK, products.shape[1]))
+    for block in range(0, values.shape[1], BLOCK):
+        if starts[block] < starts[block + BLOCK]:
             for slot in range(BLOCK):
-                theirs, total = rows[starts[block + slot] : starts[block + slot + 1]], totals[slot, :width]
-                fill(total, 0.0)
-                sum_rows(bits, data.weights, theirs, counts, total)
+                fill(totals[slot], 0.0)
+                theirs = rows[starts[block + slot] : starts[block + slot + 1]]
+                sum_rows(data.bits.by_row, data.weights, theirs, counts, totals[slot])
             for c in range(len(values)):
-                _add_block(values[c, block:], totals, products[c, first : first + width])
+                _add_block(values[c, block:], totals, products[c])
 
 
 @inner
@@ -80,10 +72,7 @@ def correlate(data: Packed, patterns: Patterns, values: Floats) -> Floats:
             values[c, i] *= patterns.weights[i] > 0
     products = np.zeros((vectors, p))
     if _counting_is_cheaper(data.weights, p, m, vectors):
-        rows, starts = _sort_rows(patterns)
-        _count_by_pattern(
-            data, rows, starts, values, np.empty(TILE, np.uint8), np.empty((BLOCK, TILE)), products
-        )
+        _count_by_pattern(data, patterns, values, products)
     else:
         look_up(data.bits.by_byte, values, patterns.of_row, data.weights, products)
     for c in range(vectors):

@@ -10,6 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+Lanes = Any  # exists only inside kernels
+
 BYTES = 32
 WORDS = BYTES // 8
 _VECTOR = ir.VectorType(ir.IntType(64), WORDS)
@@ -87,4 +89,7 @@ def _define(function: Any, instruction: str) -> None:
 
 _define(operator.add, "add")
 _define(operator.and_, "and_")
+_define(operator.or_, "or_")
+_define(operator.xor, "xor")
+_define(operator.lshift, "shl")
 _define(operator.rshift, "lshr")

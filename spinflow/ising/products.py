@@ -9,46 +9,79 @@ from numba import types
 
 from spinflow.arrays import Floats
 from spinflow.ising.bits import LAYOUTS, TILE, Bits, Indices, Layouts
-from spinflow.ising.lanes import BYTES, WORDS, add_floats, load, repeat, store
+from spinflow.ising.lanes import BYTES, WORDS, Lanes, add_floats, load, repeat, store
 from spinflow.jit import inner, kernel
 
 RUN = 255  # rows that a byte can count
 SHORT_RUN = 16  # with fewer rows than this to each distinct weight, look-up beats counting
 TABLE = 256 * WORDS
+LOWEST, EVEN_NIBBLES = 0x1111111111111111, 0x0F0F0F0F0F0F0F0F
+
+Nibbles = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 @inner
-def _count(tile: Bits, rows: Indices, counts: Bits) -> None:
-    """Count each variable's ones in up to 255 rows, in fields that widen from 2 bits to 4 to 8."""
-    one, two, four, zero = repeat(1), repeat(2), repeat(4), repeat(0)
-    bits, pairs, nibbles = repeat(0x5555555555555555), repeat(0x3333333333333333), repeat(0x0F0F0F0F0F0F0F0F)
-    lowest = repeat(0x1111111111111111)
-    c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = zero
-    for start in range(0, len(rows), 15):
-        block = rows[start : start + 15]
-        n0 = n1 = n2 = n3 = zero
-        for i in range(len(block) // 3):
-            a = load(tile, block[3 * i] * BYTES)
-            b = load(tile, block[3 * i + 1] * BYTES)
-            c = load(tile, block[3 * i + 2] * BYTES)
-            even = (a & bits) + (b & bits) + (c & bits)
-            odd = (a >> one & bits) + (b >> one & bits) + (c >> one & bits)
-            n0, n2 = n0 + (even & pairs), n2 + (even >> two & pairs)
-            n1, n3 = n1 + (odd & pairs), n3 + (odd >> two & pairs)
-        for row in block[len(block) // 3 * 3 :]:
-            a = load(tile, row * BYTES)
-            n0, n2 = n0 + (a & lowest), n2 + (a >> two & lowest)
-            n1, n3 = n1 + (a >> one & lowest), n3 + (a >> one >> two & lowest)
-        c0, c4 = c0 + (n0 & nibbles), c4 + (n0 >> four & nibbles)
-        c1, c5 = c1 + (n1 & nibbles), c5 + (n1 >> four & nibbles)
-        c2, c6 = c2 + (n2 & nibbles), c6 + (n2 >> four & nibbles)
-        c3, c7 = c3 + (n3 & nibbles), c7 + (n3 >> four & nibbles)
-    for shift, lanes in enumerate((c0, c1, c2, c3, c4, c5, c6, c7)):
-        store(counts, shift * BYTES, lanes)
+def _carry_save(total: Lanes, first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
+    """Add three bits at each place: the sums, and the carries."""
+    odd = total ^ first
+    return odd ^ second, total & first | odd & second
 
 
 @inner
-def sum_rows(tile: Bits, weights: Floats, rows: Indices, counts: Bits, totals: Floats) -> None:
+def _add_four(
+    tile: Bits, stride: int, rows: Indices, i: int, ones: Lanes, twos: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    ones, first = _carry_save(ones, load(tile, rows[i] * stride), load(tile, rows[i + 1] * stride))
+    ones, second = _carry_save(ones, load(tile, rows[i + 2] * stride), load(tile, rows[i + 3] * stride))
+    twos, fours = _carry_save(twos, first, second)
+    return ones, twos, fours
+
+
+@inner
+def _tally(nibbles: Nibbles, bits: Lanes) -> Nibbles:
+    """Add each bit to a 4-bit counter of its own."""
+    lowest, (a, b, c, d) = repeat(LOWEST), nibbles
+    return (
+        a + (bits & lowest),
+        b + (bits >> repeat(1) & lowest),
+        c + (bits >> repeat(2) & lowest),
+        d + (bits >> repeat(3) & lowest),
+    )
+
+
+@inner
+def _count(tile: Bits, stride: int, rows: Indices, counts: Bits) -> None:
+    """Count each variable's ones in up to 255 rows, 16 at a time by Harley and Seal's tree of adders."""
+    ones = twos = fours = eights = zero = repeat(0)
+    high = low = rest = (zero, zero, zero, zero)
+    whole = len(rows) - len(rows) % 16
+    for block in range(len(rows) // 16):
+        i = 16 * block
+        ones, twos, a = _add_four(tile, stride, rows, i, ones, twos)
+        ones, twos, b = _add_four(tile, stride, rows, i + 4, ones, twos)
+        fours, first = _carry_save(fours, a, b)
+        ones, twos, a = _add_four(tile, stride, rows, i + 8, ones, twos)
+        ones, twos, b = _add_four(tile, stride, rows, i + 12, ones, twos)
+        fours, second = _carry_save(fours, a, b)
+        eights, sixteens = _carry_save(eights, first, second)
+        high = _tally(high, sixteens)
+    if whole:
+        for plane in (eights, fours, twos, ones):
+            low = _tally((low[0] + low[0], low[1] + low[1], low[2] + low[2], low[3] + low[3]), plane)
+    for row in rows[whole:]:
+        rest = _tally(rest, load(tile, row * stride))
+    even, odd, four = repeat(EVEN_NIBBLES), repeat(~EVEN_NIBBLES), repeat(4)
+    for bit in range(4):
+        store(counts, bit * BYTES, (high[bit] << four & odd) + (low[bit] & even) + (rest[bit] & even))
+        store(
+            counts,
+            (bit + 4) * BYTES,
+            (high[bit] & odd) + (low[bit] >> four & even) + (rest[bit] >> four & even),
+        )
+
+
+@inner
+def sum_rows(by_row: Bits, weights: Floats, rows: Indices, counts: Bits, totals: Floats) -> None:
     """Add to `totals` each variable's weighted ones in these rows. `counts` is scratch space.
 
     Rows come in order of weight, so runs of equal weight are counted in bytes and multiplied once.
@@ -60,10 +93,11 @@ def sum_rows(tile: Bits, weights: Floats, rows: Indices, counts: Bits, totals: F
             end = start + 1
             while weights[rows[end]] == weight:
                 end += 1
-        if weight > 0:
-            _count(tile, rows[start:end], counts)
-            for j in range(len(totals)):
-                totals[j] += weight * counts[j]
+        for tile in range(by_row.shape[1] // BYTES if weight > 0 else 0):
+            _count(by_row[0, tile * BYTES :], by_row.shape[1], rows[start:end], counts)
+            own = totals[tile * TILE : (tile + 1) * TILE]
+            for j in range(len(own)):
+                own[j] += weight * counts[j]
         start = end
 
 
@@ -110,14 +144,7 @@ def _count_masked(bits: Layouts, weights: Floats, masks: Bits, totals: Floats) -
             for i in range(width):
                 rows[size] = shift * width + i
                 size += np.uint64((masks[index, i] >> shift) & 1)
-        for tile in range(len(bits.by_row)):
-            sum_rows(
-                bits.by_row[tile],
-                weights,
-                rows[:size],
-                counts,
-                totals[index, tile * TILE : (tile + 1) * TILE],
-            )
+        sum_rows(bits.by_row, weights, rows[:size], counts, totals[index])
 
 
 def weighted_ones(bits: Layouts, weights: Floats, masks: Bits) -> Floats:

@@ -122,11 +122,16 @@ def additions(graph: FittedGraph, nodes: Ints, threshold: float) -> list[Moves]:
 @kernel((_MOVES, types.int64, types.float64))
 def by_pair(moves: Moves, p: int, threshold: float) -> Moves:
     """The mean over each pair's two arcs, given in order. An arc that is not listed has little evidence."""
-    (pairs, guesses, hopes), count = _room_for(len(moves.arcs)), 0
+    (pairs, guesses, hopes), count, last = _room_for(len(moves.arcs)), 0, len(moves.arcs) - 1
+    cursors = np.full(p, last)  # into each node's arcs, whose mirrors come up in order
+    for place in range(last, -1, -1):
+        cursors[moves.arcs[place] // p] = place
     for place, arc in enumerate(moves.arcs):
-        mirror = arc % p * p + arc // p
-        twin = np.searchsorted(moves.arcs, mirror)
-        listed = twin < len(moves.arcs) and moves.arcs[twin] == mirror
+        node, other = divmod(arc, p)
+        mirror, twin = other * p + node, cursors[other]
+        while twin < last and moves.arcs[twin] < mirror:
+            twin += 1
+        cursors[other], listed = twin, moves.arcs[twin] == mirror
         if arc < mirror or not listed:
             guess, hope = (
                 (moves.guesses[twin], moves.hopes[twin]) if listed else (-threshold, (LISTED - 1) * threshold)
