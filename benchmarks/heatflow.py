@@ -115,7 +115,7 @@ def path_problem(n, p, size, correlation, family):
 def time_path(design, loss, penalty, lambdas, tolerance):
     """Seconds and objectives. Each run gets a new design, which has cached nothing."""
     seconds, found = best_time(
-        lambda: list(Solver(replace(design), loss, penalty).path(lambdas, Accuracy(tolerance))), patience=0.5
+        lambda: Solver(replace(design), loss, penalty).path(lambdas, Accuracy(tolerance)), patience=0.5
     )
     assert all(solution.converged for solution in found)
     return seconds, np.array([solution.objective for solution in found])
@@ -159,7 +159,8 @@ def large_problem():
     x = Blocks([50] * 400, [0.3] * 400).draw(1000, rng)
     beta = np.r_[np.repeat([1, -1, 1, -1, 1], 50) * rng.uniform(0.5, 0.7, 250), np.zeros(19_750)]
     signal = x @ beta
-    return x, signal + signal.std() / 2 * rng.standard_normal(1000), sparse.csr_array(graph), beta
+    y = signal + signal.std() / 2 * rng.standard_normal(1000)
+    return np.asfortranarray(x), y, sparse.csr_array(graph), beta
 
 
 def large_fit():

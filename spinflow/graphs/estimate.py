@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from spinflow import limits, threads
 from spinflow.arrays import Floats, Ints
 from spinflow.errors import LimitError
+from spinflow.graphs.glasso import sparse_precisions
 from spinflow.matrices import dense, row_squares
 from spinflow.progress import Progress, silent
 
@@ -19,8 +20,6 @@ FALSE_EDGE_CHANCE = 0.05  # that independent variables get any edge at all
 MAX_DEGREE = 10  # strongest edges that each variable nominates
 CELLS_AT_ONCE = 4_000_000  # of the correlation matrix
 MAX_GLASSO_NODES = 2000  # in one component: each iteration is an eigendecomposition
-GLASSO_TOLERANCE = 1e-4
-GLASSO_ITERATIONS = 500
 
 
 def significant_correlation(n_variables: int, n_samples: float) -> float:
@@ -67,12 +66,17 @@ class _Correlations:
         return sparse.vstack(threads.map(rows, range(0, self.size, at_once), progress), format="csr")
 
 
+class Estimate(NamedTuple):
+    adjacency: sparse.csr_array
+    converged: bool = True
+
+
 class Estimator(ABC):
     @abstractmethod
     def estimate(
         self, columns: Any, weights: Floats, n_samples: float, progress: Progress = silent
-    ) -> sparse.csr_array:
-        """The adjacency matrix, from variables by rows and the rows' weights, which sum to 1."""
+    ) -> Estimate:
+        """The graph, from variables by rows and the rows' weights, which sum to 1."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,12 @@ class Correlation(Estimator):
 
     def estimate(
         self, columns: Any, weights: Floats, n_samples: float, progress: Progress = silent
-    ) -> sparse.csr_array:
+    ) -> Estimate:
         size, threshold = columns.shape[0], self.threshold
         degree = self.max_degree or (MAX_DEGREE if threshold is None else size)
         threshold = significant_correlation(size, n_samples) if threshold is None else threshold
         nominated = _Correlations(columns, weights).strongest(threshold, degree, progress)
-        return sparse.csr_array(nominated.maximum(nominated.T))
+        return Estimate(sparse.csr_array(nominated.maximum(nominated.T)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Glasso(Estimator):
 
     def estimate(
         self, columns: Any, weights: Floats, n_samples: float, progress: Progress = silent
-    ) -> sparse.csr_array:
+    ) -> Estimate:
         size, correlations = columns.shape[0], _Correlations(columns, weights)
         alpha = significant_correlation(size, n_samples) if self.alpha is None else self.alpha
         # The solution's components are those of the correlations above alpha (Mazumder and Hastie 2012).
@@ -111,34 +115,25 @@ class Glasso(Estimator):
                 f"At alpha = {alpha:.3g}, {sizes.max():,} variables hang together, and the graphical lasso "
                 f"takes {MAX_GLASSO_NODES:,}. Give a larger alpha, or use the correlation graph."
             )
-        graph = sparse.lil_array((size, size))
-        for label in np.flatnonzero(sizes > 1):
-            members = np.flatnonzero(labels == label)
-            precision = _sparse_precision(correlations.between(members, members), alpha, progress)
-            scale = np.diag(precision) ** -0.5
-            partial = np.triu(np.abs(precision) * scale * scale[:, None], 1)
-            sources, targets = np.nonzero(partial)
-            graph[members[sources], members[targets]] = partial[sources, targets]
-        return sparse.csr_array(graph + graph.T)
+        graph, converged = sparse.csr_array((size, size)), True
+        order = np.argsort(labels, kind="stable")
+        for width in np.unique(sizes[sizes > 1]):  # components of one size are solved as a stack
+            members = order[sizes[labels[order]] == width].reshape(-1, width)
+            for stack in np.array_split(members, -(-members.size * width // CELLS_AT_ONCE)):
+                blocks = np.array([correlations.between(each, each) for each in stack])
+                precisions, reached = sparse_precisions(blocks, alpha, progress)
+                graph, converged = (
+                    graph + _partial_correlations(precisions, stack, size),
+                    converged and reached,
+                )
+        return Estimate(sparse.csr_array(graph + graph.T), converged)
 
 
-def _sparse_precision(correlation: Floats, alpha: float, progress: Progress) -> Floats:
-    """Minimise tr(S P) - log det P + alpha * (the l1 norm of P off its diagonal), by ADMM.
-
-    scikit-learn's solver gives up on nearly collinear variables, and cannot be stopped midway.
-    """
-    size, rho = len(correlation), alpha
-    shrunk, dual, penalties = np.eye(size), np.zeros((size, size)), alpha * (1 - np.eye(size))
-    for _ in range(GLASSO_ITERATIONS):
-        progress(1.0)
-        values, vectors = linalg.eigh(rho * shrunk - dual - correlation, driver="evd")
-        half = vectors * np.sqrt((values + np.sqrt(values**2 + 4 * rho)) / (2 * rho))
-        precision, previous = half @ half.T, shrunk
-        pushed = 1.6 * precision - 0.6 * previous + dual / rho  # over-relaxed
-        dual = np.clip(rho * pushed, -penalties, penalties)
-        shrunk = np.where(np.abs(dual) < penalties, 0.0, pushed - dual / rho)
-        apart, moved = np.abs(precision - shrunk).max(), rho * np.abs(shrunk - previous).max()
-        if max(apart, moved) < GLASSO_TOLERANCE:
-            break
-        rho *= 2.0 if apart > 10 * moved else 0.5 if moved > 10 * apart else 1.0
-    return shrunk
+def _partial_correlations(precisions: Floats, members: Ints, size: int) -> sparse.csr_array:
+    """Their sizes above the diagonal, where `precisions[i]` is on the variables `members[i]`."""
+    scale = precisions.diagonal(axis1=1, axis2=2) ** -0.5
+    partial = np.triu(np.abs(precisions) * scale[:, None, :] * scale[:, :, None], 1)
+    which, sources, targets = edges = np.nonzero(partial)
+    return sparse.csr_array(
+        (partial[edges], (members[which, sources], members[which, targets])), (size, size)
+    )

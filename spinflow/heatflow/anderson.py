@@ -6,7 +6,7 @@ import numpy as np
 
 from spinflow.arrays import Floats
 from spinflow.jit import inner, kernel
-from spinflow.loops import add_scaled, copy, dot, fill
+from spinflow.loops import copy, dots, fill, subtract_rows
 
 DEPTH = 10  # iterates remembered
 
@@ -23,7 +23,7 @@ class History(NamedTuple):
 @kernel()
 def new_history(width: int, measured: int) -> History:
     """For points of this width, whose first `measured` entries determine the rest."""
-    products, system = np.empty((DEPTH, DEPTH)), np.empty((DEPTH, DEPTH + 1))
+    products, system = np.empty((DEPTH, DEPTH)), np.empty((DEPTH + 1, DEPTH))
     return History(np.empty((DEPTH, width)), np.empty((DEPTH, measured)), products, system)
 
 
@@ -36,8 +36,9 @@ def remember(history: History, count: int, before: Floats, after: Floats) -> Non
     copy(after, outputs[slot])
     for i in range(len(step)):
         step[i] = after[i] - before[i]
+    dots(steps, step, products[slot, : min(count + 1, DEPTH)])
     for other in range(min(count + 1, DEPTH)):
-        products[slot, other] = products[other, slot] = dot(step, steps[other])
+        products[other, slot] = products[slot, other]
 
 
 @inner
@@ -45,19 +46,25 @@ def extrapolate(history: History, count: int, point: Floats) -> None:
     """Set `point` to the affine mix of the `count` stored outputs whose steps cancel best."""
     outputs, _, products, system = history
     size = min(count, DEPTH)
+    mix = system[DEPTH, :size]
     for i in range(size):
-        for j in range(size):
+        for j in range(i, size):
             system[i, j] = products[i, j]
         system[i, i] *= 1 + 1e-10
-        system[i, size] = 1.0
-    for i in range(size):  # Gauss-Jordan, which needs no pivoting on a definite matrix
-        for other in range(size):
-            factor = system[other, i] / system[i, i] if other != i else 0.0
-            for j in range(size + 1):
+        mix[i] = 1.0
+    for i in range(size):  # elimination, which needs no pivoting on a definite matrix
+        for other in range(i + 1, size):
+            factor = system[i, other] / system[i, i]
+            mix[other] -= factor * mix[i]
+            for j in range(other, size):
                 system[other, j] -= factor * system[i, j]
     total = 0.0
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            mix[i] -= system[i, j] * mix[j]
+        mix[i] /= system[i, i]
+        total += mix[i]
     for i in range(size):
-        total += system[i, size] / system[i, i]
+        mix[i] /= -total
     fill(point, 0.0)
-    for i in range(size):
-        add_scaled(point, system[i, size] / system[i, i] / total, outputs[i])
+    subtract_rows(point, mix, outputs)

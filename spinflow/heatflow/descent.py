@@ -2,16 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba import boolean, int64
 
 from spinflow.arrays import Floats, Ints
 from spinflow.heatflow.anderson import History, extrapolate, new_history, remember
 from spinflow.heatflow.penalty import (
-    BLOCKS,
-    MATRIX,
-    VECTOR,
     Blocks,
     Scratch,
     dual_bound,
@@ -20,7 +15,7 @@ from spinflow.heatflow.penalty import (
     ridge_weights,
     zero_bound,
 )
-from spinflow.heatflow.sweeps import EMPTY, GRAM, Hessian, move, slopes, sweep
+from spinflow.heatflow.sweeps import GRAM, Hessian, move, slopes, sweep
 from spinflow.jit import inner, kernel
 from spinflow.loops import copy, dot, fill
 
@@ -45,6 +40,35 @@ class Work(NamedTuple):
     swept: Floats
     history: History
     scratch: Scratch
+
+
+class Goal(NamedTuple):
+    """The gap to reach, which is the largest of three shares."""
+
+    tolerance: float
+    """Of the objective."""
+    slack: float
+    """Of the penalty's term in it."""
+    forcing: float
+    """Of the gap at the start."""
+
+
+class Level(NamedTuple):
+    """The terms of the objective where the quadratic was made."""
+
+    lambda_: float
+    loss: float
+    linear: float
+    """The part of the loss that is linear, where residuals are at their limit."""
+
+
+@kernel()
+def new_work(size: int, count: int, state_size: int) -> Work:
+    """For `size` variables in `count` blocks."""
+    floats, flags, width = np.empty((5, size)), np.empty((3, count), np.int64), size + state_size
+    origin, z0, z, eta, ridge = floats[0], floats[1], floats[2], floats[3], floats[4]
+    history, scratch = new_history(width, size), new_scratch(size)
+    return Work(origin, z0, z, eta, ridge, flags[0], flags[1], flags[2], np.empty(width), history, scratch)
 
 
 @inner
@@ -98,14 +122,14 @@ def _majorise(blocks: Blocks, hessian: Hessian, work: Work) -> None:
 
 @inner
 def _inspect(
-    blocks: Blocks, hessian: Hessian, work: Work, point: Floats, lambda_: float, mu: float, loss: float
+    blocks: Blocks, hessian: Hessian, work: Work, point: Floats, level: Level, mu: float
 ) -> tuple[float, float, int, bool]:
     """Measure the gap, wake the blocks that should leave zero, and zero the smooth ones that belong there.
 
     Returns the gap, the penalty, the number of smooth variables awake, and whether a block was woken or
     zeroed.
     """
-    z, eta, awake, offsets = work.z, work.eta, work.awake, hessian.offsets
+    z, eta, awake, offsets, lambda_ = work.z, work.eta, work.awake, hessian.offsets, level.lambda_
     beta, state = point[: len(z)], point[len(z) :]
     slopes(hessian, work.z0, state, 0, z)
     gain = dot(z, beta)
@@ -119,8 +143,8 @@ def _inspect(
         if not work.smooth[block]:
             penalty += np.sqrt((stop - start) * length)
             norm = np.sqrt(pull / (stop - start))
-            changed |= norm > lambda_ and not awake[block]
-            awake[block] = length > 0 or norm > lambda_
+            if norm > lambda_ and not awake[block]:
+                awake[block], changed = 1, True
         else:
             place, own_z = blocks.starts[hessian.blocks[block]], z[start:stop]
             if not awake[block]:
@@ -149,27 +173,45 @@ def _inspect(
             moving += awake[block] * (stop - start)
         worst = max(worst, norm)
     shrink = lambda_ / worst
-    return lambda_ * penalty - shrink * gain + (1 - shrink) ** 2 * loss, penalty, moving, changed
+    misfit = (1 - shrink) * level.linear + (1 - shrink) ** 2 * (level.loss - level.linear)
+    return lambda_ * penalty - shrink * gain + misfit, penalty, moving, changed
 
 
 @inner
-def _minimise(
-    blocks: Blocks, hessian: Hessian, work: Work, point: Floats, goal: Floats, mu: float, max_sweeps: int
-) -> tuple[float, int]:
-    """Accelerated sweeps from `point`, under a falling barrier. Returns the last one, and the sweeps made."""
-    lambda_, loss, true_gap, allowed, slack = goal[0], goal[1], goal[2], goal[3], goal[4]
-    history, swept = work.history, work.swept
+def minimise(
+    blocks: Blocks,
+    hessian: Hessian,
+    work: Work,
+    point: Floats,
+    level: Level,
+    goal: Goal,
+    mu: float,
+    max_sweeps: int,
+    resumed: bool,
+) -> tuple[float, int, float]:
+    """Accelerated sweeps from `work.origin`, under a falling barrier.
+
+    Leaves the minimiser in `point`. Returns the last barrier, the sweeps made, and the gap at the start.
+    A `resumed` problem has had its zeros tried, so only its gap can call for more sweeps.
+    """
+    fill(point, 0.0)
+    copy(work.origin, point[: len(work.origin)])
+    for block in range(len(work.awake)):
+        beta = point[hessian.offsets[block] : hessian.offsets[block + 1]]
+        work.smooth[block] = blocks.smooth[hessian.blocks[block]]
+        work.awake[block], work.tried[block] = dot(beta, beta) > 0, resumed
+    history, swept, lambda_ = work.history, work.swept, level.lambda_
     value = _objective(blocks, hessian, work, point, lambda_, mu)
     sweeps = remembered = unchecked = most_moving = 0
-    due, change, check_below, caution = True, 0.0, 0.0, 1.0
+    due, change, check_below, first_gap = True, 0.0, 0.0, 0.0
     while sweeps < max_sweeps:
         _majorise(blocks, hessian, work)
         if due:
-            gap, penalty, moving, changed = _inspect(blocks, hessian, work, point, lambda_, mu, loss)
-            if sweeps == 0 and gap < true_gap:  # the quadratic understates the gap, so aim lower
-                caution = max(gap / true_gap, 1e-3)
-            wanted = caution * max(allowed, slack * lambda_ * penalty)
-            if gap <= wanted and not changed:
+            gap, penalty, moving, changed = _inspect(blocks, hessian, work, point, level, mu)
+            first_gap = first_gap if sweeps else gap
+            wanted = max(goal.tolerance * (level.loss + lambda_ * penalty), goal.slack * lambda_ * penalty)
+            wanted = max(wanted, goal.forcing * first_gap)
+            if gap <= wanted and (not changed or (resumed and not sweeps)):
                 break
             cost = lambda_ * moving  # of the barrier, for each unit of mu
             if moving:
@@ -177,7 +219,7 @@ def _minimise(
                 next_mu = mu
                 if gap < 4 * cost * mu and mu > 1.2 * lowest:
                     next_mu = max(lowest, mu / BARRIER_DROP)
-                elif sweeps == 0 or moving > most_moving:  # room for what must grow from near zero
+                elif moving > most_moving and (changed or not resumed):  # room to grow from near zero
                     next_mu = max(mu, lowest, gap / (cost * (BARRIER_DROP if penalty else 1.0)))
                 if next_mu != mu:
                     mu, changed = next_mu, True
@@ -205,55 +247,4 @@ def _minimise(
                 continue
         copy(swept, point)
         value = _objective(blocks, hessian, work, point, lambda_, mu)
-    return mu, sweeps
-
-
-@kernel(int64(BLOCKS, numba.typeof(EMPTY), MATRIX, MATRIX, MATRIX, VECTOR, boolean, int64, int64))
-def descend(
-    blocks: Blocks,
-    hessian: Hessian,
-    betas: Floats,
-    zs: Floats,
-    goals: Floats,
-    barriers: Floats,
-    chained: bool,
-    state_size: int,
-    max_sweeps: int,
-) -> int:
-    """Solve one problem for each row, updating `betas` and `barriers`. Returns the number of sweeps.
-
-    A row's quadratic has the negative gradient `zs[row]` at `betas[row]`. Its goal holds lambda, the loss,
-    the true gap at the start (0 if unknown), and two gaps of which either will do: an absolute one, and a
-    share of lambda times the penalty. Rows that are `chained` have one quadratic, and each starts
-    from the last.
-    """
-    size, count = betas.shape[1], len(hessian.blocks)
-    floats, flags = np.empty((5, size)), np.empty((3, count), np.int64)
-    width = size + state_size
-    point, last, swept = np.empty(width), np.empty(width), np.empty(width)
-    history, scratch = new_history(width, size), new_scratch(size)
-    origin, z0, z, eta, ridge = floats[0], floats[1], floats[2], floats[3], floats[4]
-    work = Work(origin, z0, z, eta, ridge, flags[0], flags[1], flags[2], swept, history, scratch)
-    sweeps = 0
-    for row in range(len(betas)):
-        if row == 0 or not chained:
-            copy(betas[row], work.origin)
-            copy(zs[row], work.z0)
-            for i in range(len(point)):
-                point[i] = last[i] = betas[row, i] if i < size else 0.0
-        else:
-            barriers[row] = barriers[row - 1]
-            # Solutions are nearly linear in lambda, so carry on as the last two went.
-            reach = 0.0
-            if row > 1:
-                reach = (goals[row, 0] - goals[row - 1, 0]) / (goals[row - 1, 0] - goals[row - 2, 0])
-            for i in range(len(point)):
-                point[i], last[i] = point[i] + reach * (point[i] - last[i]), point[i]
-        for block in range(count):
-            beta = point[hessian.offsets[block] : hessian.offsets[block + 1]]
-            work.smooth[block] = blocks.smooth[hessian.blocks[block]]
-            work.awake[block], work.tried[block] = dot(beta, beta) > 0, 0
-        barriers[row], made = _minimise(blocks, hessian, work, point, goals[row], barriers[row], max_sweeps)
-        copy(point, betas[row])
-        sweeps += made
-    return sweeps
+    return mu, sweeps, first_gap

@@ -1,7 +1,8 @@
 """Rows of data as the solver sees them: imputed, standardised, and laid out variable by variable."""
 
+import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from spinflow.matrices import Matrix, dense, row_squares
 CONSTANT_BELOW = 1e-12  # a spread this small, relative to the mean, is rounding
 FEW = 16  # vectors, past which BLAS multiplies faster than one plain pass
 MAX_COMPRESSED = 2000  # variables
-ROWS_AT_ONCE = 256  # while transposing, which keeps the work in cache
+MAX_NARROW = 512  # variables
+GRAM_ROWS = 2048  # that are scaled at once
 
 
 def filled(x: Matrix, fill: Floats) -> Matrix:
@@ -84,10 +86,7 @@ class Scaling:
 def _columns(x: Matrix, rows: Ints) -> Matrix:
     if sparse.issparse(x):
         return sparse.csr_array(x[rows].T, dtype=np.float64)
-    columns = np.empty((x.shape[1], len(rows)))
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        columns[:, start : start + ROWS_AT_ONCE] = x[rows[start : start + ROWS_AT_ONCE]].T
-    return columns
+    return x.T.take(rows, axis=1)
 
 
 def _impute(columns: Matrix, fill: Floats) -> None:
@@ -111,55 +110,79 @@ class Design:
 
     def predictor(self, beta: Floats, gamma: Floats) -> Floats:
         """The linear predictor of one solution, or of one in each row."""
-        every = np.arange(beta.shape[-1])
-        return np.asarray(
-            self.combine(every, np.atleast_2d(beta)).reshape(*beta.shape[:-1], -1) + gamma @ self.free
-        )
-
-    def combine(self, chosen: Ints, factors: Floats) -> Floats:
-        """factors @ columns[chosen]."""
-        if sparse.issparse(self.columns) or len(factors) > FEW:
-            return np.asarray(factors @ self.columns[chosen])
-        return products.combine(self.columns, chosen, np.ascontiguousarray(factors))
+        return np.asarray(beta @ self.columns + gamma @ self.free)
 
     def correlate(self, chosen: Ints, vectors: Floats) -> Floats:
         """vectors @ columns[chosen].T."""
         if sparse.issparse(self.columns) or len(vectors) > FEW:
             return np.ascontiguousarray((self.columns @ vectors.T)[chosen].T)
-        return products.correlate(self.columns, chosen, np.ascontiguousarray(vectors))
+        return products.correlate_each(self.columns, chosen, np.ascontiguousarray(vectors))
 
     @cached_property
-    def longest_column(self) -> float:
-        return float(np.sqrt(row_squares(self.columns, np.ones(len(self.y))).max()))
+    def for_kernels(self) -> products.Columns:
+        return products.Columns.of(self.columns)
 
     def compact(self, loss: Loss) -> "Design":
         """The smallest design at hand that has the same loss for every beta and gamma."""
         return (loss.quadratic and self._square) or self
 
+    @property
+    def narrow(self) -> bool:
+        """Whether a Gram matrix of all the variables beats choosing among them."""
+        return bool(self.columns.shape[0] <= min(len(self.y), MAX_NARROW))
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """The least-squares gamma at beta = 0."""
+        weighted = self.free * self.weights
+        return np.linalg.solve(weighted @ self.free.T, weighted @ self.y).astype(float)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The weighted products of the columns, the unpenalised variables, and y.
+
+        The `baseline` fit is taken from y, or a large mean would swamp the rest.
+        """
+        others = np.vstack([self.free, self.y - self.baseline @ self.free])
+        return weighted_gram(self.columns, others, self.weights)
+
+    @cached_property
+    def partial_gram(self) -> Floats:
+        """That of the columns alone, with the unpenalised variables projected out."""
+        own, free = slice(self.columns.shape[0]), slice(self.columns.shape[0], -1)
+        along = self.gram[free, own]
+        return np.asarray(self.gram[own, own] - along.T @ np.linalg.solve(self.gram[free, free], along))
+
     @cached_property
     def _square(self) -> "Design | None":
         """For a tall design, a square one with the same sums of squares."""
-        (size, n_rows), root = self.columns.shape, np.sqrt(self.weights)
+        size, n_rows = self.columns.shape
         if n_rows < 4 * (size + len(self.free)) or size > MAX_COMPRESSED:
             return None
-        # What the unpenalised variables explain is set aside, or a large mean would swamp the rest.
-        gamma = np.linalg.solve((self.free * self.weights) @ self.free.T, self.free @ (self.weights * self.y))
-        others = np.vstack([self.free, self.y - gamma @ self.free]) * root
-        gram = np.zeros((size + len(others),) * 2)
-        stack = sparse.vstack if sparse.issparse(self.columns) else np.vstack
-        at_once = n_rows if sparse.issparse(self.columns) else 2048
-        for start in range(0, n_rows, at_once):
-            rows = slice(start, start + at_once)
-            part = stack([self.columns[:, rows] * root[rows], others[:, rows]])
-            gram += dense(part @ part.T)
+        gram = self.gram
         scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
         factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / scale / scale[:, None], lower=True)
         square = np.empty((len(gram), rank))
         square[pivots - 1] = np.tril(factor)[:, :rank]
         square *= scale[:, None] * np.sqrt(rank)
-        return Design(
-            square[:size], square[size:-1], square[-1] + gamma @ square[size:-1], np.full(rank, 1 / rank)
-        )
+        y = square[-1] + self.baseline @ square[size:-1]
+        return Design(square[:size], square[size:-1], y, np.full(rank, 1 / rank))
+
+
+def weighted_gram(columns: Matrix, others: Floats, weights: Floats) -> Floats:
+    """The weighted products of the rows of `columns`, and then of `others`, with each other."""
+    root = np.sqrt(weights)
+    if sparse.issparse(columns):
+        scaled = sparse.vstack([columns, others]) * root
+        return dense(scaled @ scaled.T)
+
+    def product(start: int) -> Floats:
+        rows = slice(start, start + GRAM_ROWS)
+        scaled = np.concatenate([columns[:, rows], others[:, rows]])
+        scaled *= root[rows]
+        return np.asarray(scaled @ scaled.T)
+
+    return reduce(operator.iadd, map(product, range(0, len(root), GRAM_ROWS)))
 
 
 def independent_rows(free: Floats, weights: Floats) -> Floats:

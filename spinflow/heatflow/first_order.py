@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from spinflow.arrays import Floats
-from spinflow.heatflow.certificate import Accuracy, Points, certify
+from spinflow.heatflow.certificate import Accuracy, certify
 from spinflow.heatflow.design import Design
 from spinflow.heatflow.losses import Loss
 from spinflow.heatflow.penalty import Penalty
-from spinflow.heatflow.solver import Solution, null_point, solutions
+from spinflow.heatflow.points import Points, null_point
+from spinflow.heatflow.solver import Solution, solutions
 from spinflow.matrices import Matrix
 from spinflow.progress import Progress
 
@@ -33,7 +34,7 @@ def solve_first_order(
     progress: Progress,
 ) -> Solution:
     """Step along a subgradient: in all variables at once, or in one random block of them after another."""
-    rng, lambdas = np.random.default_rng(seed), np.array([lambda_])
+    rng = np.random.default_rng(seed)
     columns, free, y, weights = design.columns, design.free, design.y, design.weights
     start = null_point(design, loss)
     beta, gamma, predictor = start.beta[0], start.gamma[0], start.predictor[0]
@@ -44,18 +45,17 @@ def solve_first_order(
         progress(passes / PASSES)
         if passes % CERTIFY_EVERY == 0:
             barrier = 0.1 * gap / (lambda_ * len(beta)) if passes else start.barrier[0]
-            point = Points(
-                beta[None, penalty.order].copy(), gamma[None], predictor[None], np.array([barrier])
-            )
-            proof = certify(design, loss, penalty, point, lambdas)
-            [found], gap = solutions(penalty, point, proof, lambdas, accuracy, passes), proof.gap[0]
+            point = Points.at(lambda_, beta[penalty.order], gamma, predictor, barrier)
+            proof = certify(design, loss, penalty, point)
+            [found], gap = solutions(penalty, point, proof, accuracy), proof.gap[0]
+            found = replace(found, iterations=passes)
             best = found if best is None or found.objective < best.objective else best
             if found.converged:
                 return found
         for index in rng.integers(len(blocks), size=len(blocks)):
             part, block, norm = blocks[index]
-            residual, curvature = loss.derivatives(y, predictor)
-            bend = max(curvature.max(), np.abs(residual).max() ** 2 / (2 * loss.value(y, predictor).max()))
+            losses, residual, curvature = loss.terms(y, predictor)
+            bend = max(curvature.max(), np.abs(residual).max() ** 2 / (2 * losses.max()))
             rate = 1 / (bend * np.sqrt(1 + passes / STEADY_PASSES))
             subgradient = lambda_ * penalty.weights(beta)[1][part] * beta[part] - block @ (residual * weights)
             step, free_step = -rate / norm * subgradient, 0.5 * rate * free @ (residual * weights)

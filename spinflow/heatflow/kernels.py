@@ -8,10 +8,10 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.special import gammaln, pdtrc
 
-from spinflow import threads
 from spinflow.arrays import Floats, Ints
 from spinflow.errors import LimitError
 from spinflow.heatflow.penalty import Penalty, Rows, layout
+from spinflow.heatflow.walks import end_counts
 from spinflow.matrices import Matrix
 
 EXACT_BY_DEFAULT = 1_500_000  # entries of K, past which the sparse series is the cheaper one
@@ -21,7 +21,8 @@ TUNING_JUMPS = 40  # the same, as the cap on the t that tuning tries
 SERIES_TAIL = 1e-17  # of the Poisson weights: below float64's resolution
 LANCZOS_STEPS = 1000
 LANCZOS_WORK = 10**9  # steps times entries of the Laplacian
-WALKERS_AT_ONCE = 2**18
+ROUGH_TAIL = 1e-4  # the same in tuning, where it moves the penalty by at most 1%
+MAX_KEPT = 2_000_000  # entries of a K that is kept for the next fold
 
 
 class Flow(ABC):
@@ -38,17 +39,28 @@ class Flow(ABC):
         # Sparse products run twice as fast when rows of one length follow each other.
         self.order, self.starts = layout(self.components, np.diff(adjacency.indptr))
         self.degrees = adjacency.sum(axis=1)
+        self._kept: dict[float, Penalty] = {}
 
-    def penalty(self, t: float, accuracy: float = 0.0) -> Penalty:
-        """The penalty at time t. Tuning may allow a relative error of `accuracy` in it."""
-        if t == 0 or not self.adjacency.nnz:
-            return Penalty.of_groups(self.ties)
-        if t == np.inf:
-            return Penalty.of_groups(self.components)
-        return self._flow(t, accuracy)
+    def penalty(self, t: float) -> Penalty:
+        """The penalty at time t."""
+        if t in self._kept:
+            return self._kept[t]
+        limit = self.components if t and self.adjacency.nnz else self.ties
+        penalty = self._flow(t) if self.flows(t) else Penalty.of_groups(limit)
+        if len(penalty.blocks.forward.data) <= MAX_KEPT:
+            self._kept[t] = penalty
+        return penalty
+
+    def rough_penalty(self, t: float) -> Penalty:
+        """One that is close enough for tuning, and may be cheaper."""
+        return self.penalty(t)
+
+    def flows(self, t: float) -> bool:
+        """Whether the penalty at time t takes a kernel, unlike those of the two limits."""
+        return 0 < t < np.inf and self.adjacency.nnz > 0
 
     @abstractmethod
-    def _flow(self, t: float, accuracy: float) -> Penalty:
+    def _flow(self, t: float) -> Penalty:
         """The penalty at a finite, positive time."""
 
     def longest_time(self) -> float:
@@ -129,7 +141,7 @@ class ExactFlow(Flow):
     def longest_time(self) -> float:
         return np.inf
 
-    def _flow(self, t: float, accuracy: float) -> Penalty:
+    def _flow(self, t: float) -> Penalty:
         sizes = np.diff(self.starts)
         if (sizes**2).sum() > MAX_EXACT:
             raise LimitError(
@@ -148,10 +160,13 @@ class SparseFlow(Flow):
 
     name = "sparse"
 
-    def _flow(self, t: float, accuracy: float) -> Penalty:
+    def rough_penalty(self, t: float) -> Penalty:
+        return self._flow(t, ROUGH_TAIL) if self.flows(t) else self.penalty(t)
+
+    def _flow(self, t: float, tail: float = SERIES_TAIL) -> Penalty:
         jumps = self._jumps(t)
         powers = np.arange(int(jumps + 10 * np.sqrt(jumps)) + 30)
-        powers = powers[: max(2, 1 + np.argmax(pdtrc(powers, jumps) < max(accuracy**2, SERIES_TAIL)))]
+        powers = powers[: max(2, 1 + np.argmax(pdtrc(powers, jumps) < tail))]
         series = np.exp(powers * np.log(jumps) - jumps - gammaln(powers + 1))
         return Penalty.of_series(self.order, self.starts, series / series.sum(), self._step, self._step)
 
@@ -171,33 +186,9 @@ class WalkFlow(Flow):
         super().__init__(adjacency, ties)
         self.walks, self.seed = walks, seed
 
-    def _flow(self, t: float, accuracy: float) -> Penalty:
+    def _flow(self, t: float) -> Penalty:
         self._jumps(t)
-        size = len(self.order)
-        at_once = max(1, WALKERS_AT_ONCE // self.walks)
-        parts = threads.map(
-            lambda first: self._walk(np.arange(first, min(first + at_once, size)), t), range(0, size, at_once)
-        )
-        return endpoint_penalty(sparse.vstack(parts, format="csr"))
-
-    def _walk(self, origins: Ints, t: float) -> Matrix:
-        """Count where the walks from each origin end. Every t follows the same walks."""
-        rng = np.random.default_rng([self.seed, origins[0]])
-        indptr, neighbours = self.adjacency.indptr, self.adjacency.indices
-        cumulative = np.r_[0, self.adjacency.data.cumsum()]
-        places = np.repeat(origins, self.walks)
-        clocks, moving = np.zeros(len(places)), np.flatnonzero(self.degrees[places] > 0)
-        while len(moving):
-            waits, turns = rng.standard_exponential(len(places)), rng.random(len(places))
-            clocks[moving] += waits[moving] / self.degrees[places[moving]]
-            moving = moving[clocks[moving] < t]
-            here = places[moving]
-            edges = np.searchsorted(
-                cumulative, cumulative[indptr[here]] + turns[moving] * self.degrees[here], "right"
-            )
-            places[moving] = neighbours[np.clip(edges - 1, indptr[here], indptr[here + 1] - 1)]
-        rows = np.repeat(np.arange(len(origins)), self.walks)
-        return sparse.csr_array((np.ones(len(places)), (rows, places)), shape=(len(origins), len(self.order)))
+        return endpoint_penalty(end_counts(self.adjacency, t, self.walks, self.seed))
 
 
 class EndpointFlow(Flow):
@@ -210,7 +201,7 @@ class EndpointFlow(Flow):
         super().__init__(sparse.csr_array(links - sparse.diags_array(links.diagonal())), ties)
         self._penalty = endpoint_penalty(counts)
 
-    def _flow(self, t: float, accuracy: float) -> Penalty:
+    def _flow(self, t: float) -> Penalty:
         return self._penalty
 
 

@@ -1,19 +1,50 @@
-"""The losses. A new one is a class here and an entry in `FAMILIES`; no solver changes.
+"""The losses. A new one is a case of `terms`, and a class listed in `FAMILIES`; no solver changes.
 
-Every method works cell by cell, on a target `y` and linear predictors `f` that broadcast against it.
+Every method works cell by cell, on a target `y` and one or more rows of linear predictors `f`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numba import float64, int64
 from scipy.special import expit, gammaln, xlogy
 
 from spinflow.arrays import Floats
 from spinflow.errors import InputError
+from spinflow.jit import inner, kernel
 
 MAX_LOG_MEAN = 300.0  # keeps exp, and sums of it, finite
+GAUSSIAN, HUBER, BINOMIAL, POISSON = range(4)
+
+
+@inner
+def terms(code: int, limit: float, y: float, f: float) -> tuple[float, float, float]:
+    """One row's loss, its residual, which is minus the slope in f, and its curvature."""
+    if code == BINOMIAL:
+        sign, odds = 2 * y - 1, math.exp(-abs(f))
+        miss = (odds if sign * f > 0 else 1.0) / (1 + odds)
+        return max(-sign * f, 0.0) + math.log1p(odds), sign * miss, odds / (1 + odds) ** 2
+    if code == POISSON:
+        mean = math.exp(min(f, MAX_LOG_MEAN))
+        return mean - y * f + math.lgamma(y + 1), y - mean, mean
+    size = abs(y - f)
+    if (
+        code == HUBER and size > limit
+    ):  # there is no curvature here, but a little keeps Newton's steps bounded
+        return limit * (size - 0.5 * limit), math.copysign(limit, y - f), 0.02 * limit / size
+    return 0.5 * size * size, y - f, 1.0
+
+
+@kernel(float64[:, :, ::1](int64, float64, float64[:], float64[:, :]))
+def _all_terms(code: int, limit: float, y: Floats, f: Floats) -> Floats:
+    out = np.empty((3, len(f), len(y)))
+    for row in range(len(f)):
+        for i in range(len(y)):
+            out[0, row, i], out[1, row, i], out[2, row, i] = terms(code, limit, y[i], f[row, i])
+    return out
 
 
 def _rounded_up(values: Floats) -> Floats:
@@ -28,20 +59,23 @@ class Loss(ABC):
     scale: float = 1.0
     """The size of a typical residual, which the fit estimates where `needs_scale` is set."""
 
+    code: ClassVar[int]
+    """Its case of `terms`."""
     needs_scale: ClassVar[bool] = False
     quadratic: ClassVar[bool] = False
+    logarithmic: ClassVar[bool] = False
+    """Whether solutions are more nearly linear in log lambda than in lambda."""
     stratified: ClassVar[bool] = False
     """Whether folds should balance the target's values."""
     measure: ClassVar[str] = "deviance"
     """The name of `score`."""
 
-    @abstractmethod
-    def value(self, y: Floats, f: Floats) -> Floats:
-        """The loss."""
+    def terms(self, y: Floats, f: Floats) -> Floats:
+        """The losses, the residuals and the curvatures, stacked."""
+        return _all_terms(self.code, self.residual_limit(), y, np.atleast_2d(f)).reshape(3, *f.shape)
 
-    @abstractmethod
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
-        """The residual, which is minus the slope in `f`, and the curvature."""
+    def value(self, y: Floats, f: Floats) -> Floats:
+        return np.asarray(self.terms(y, f)[0])
 
     @abstractmethod
     def dual(self, y: Floats, residual: Floats) -> Floats:
@@ -76,14 +110,9 @@ class Loss(ABC):
 class Gaussian(Loss):
     """Half the squared error."""
 
+    code = GAUSSIAN
     quadratic = True
     measure = "squared_error"
-
-    def value(self, y: Floats, f: Floats) -> Floats:
-        return 0.5 * (y - f) ** 2
-
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
-        return y - f, np.ones_like(y)
 
     def dual(self, y: Floats, residual: Floats) -> Floats:
         return residual * (y - 0.5 * residual)
@@ -93,23 +122,13 @@ class Huber(Gaussian):
     """Half the squared error up to `residual_limit`, and linear beyond it."""
 
     TUNING: ClassVar[float] = 1.345  # in units of scale: 95% efficient under Gaussian noise
+    code = HUBER
     needs_scale = True
     quadratic = False
     measure = "absolute_error"  # the same in every fold, unlike the loss, whose scale each fold estimates
 
     def residual_limit(self) -> float:
         return self.TUNING * self.scale
-
-    def value(self, y: Floats, f: Floats) -> Floats:
-        size = np.abs(y - f)
-        clipped: Floats = np.minimum(size, self.residual_limit())
-        return clipped * (size - 0.5 * clipped)
-
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
-        limit, error = self.residual_limit(), y - f
-        size = np.maximum(np.abs(error), limit)
-        # The linear part has no curvature; a little keeps Newton's steps bounded.
-        return np.clip(error, -limit, limit), np.where(size > limit, 0.02 * limit / size, 1.0)
 
     def score(self, y: Floats, f: Floats) -> Floats:
         return np.abs(y - f)
@@ -118,15 +137,9 @@ class Huber(Gaussian):
 class Binomial(Loss):
     """The negative log-likelihood of a 0/1 target with log-odds f."""
 
+    code = BINOMIAL
+    logarithmic = True
     stratified = True
-
-    def value(self, y: Floats, f: Floats) -> Floats:
-        return np.asarray(np.maximum(f, 0) - y * f + np.log1p(np.exp(-np.abs(f))))
-
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
-        sign = 2 * y - 1
-        miss = expit(-sign * f)
-        return sign * miss, miss * (1 - miss)
 
     def dual(self, y: Floats, residual: Floats) -> Floats:
         miss = _rounded_up((2 * y - 1) * residual)
@@ -147,12 +160,7 @@ class Binomial(Loss):
 class Poisson(Loss):
     """The negative log-likelihood of a count with log-mean f."""
 
-    def value(self, y: Floats, f: Floats) -> Floats:
-        return np.asarray(self.mean(f) - y * f + gammaln(y + 1))
-
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
-        mean = self.mean(f)
-        return y - mean, mean
+    code = POISSON
 
     def dual(self, y: Floats, residual: Floats) -> Floats:
         mean = _rounded_up(y - residual)

@@ -16,8 +16,9 @@ from numba import float64, types
 from spinflow.arrays import Array, Bools, Floats, Ints
 from spinflow.jit import inner, kernel
 from spinflow.loops import copy, dot, fill
+from spinflow.matrices import Matrix
 
-MAX_GROUP = 256  # a larger group is treated as smooth, which needs no eigendecomposition
+MAX_GROUP = 128  # a larger group is treated as smooth, which needs no eigendecomposition
 POWER_STEPS = 24  # spent on proving that a smooth block belongs at zero
 
 
@@ -30,6 +31,10 @@ class Rows(NamedTuple):
     indptr: Ints
     indices: Array
     data: Floats
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
 
     @classmethod
     def empty(cls, size: int) -> Self:

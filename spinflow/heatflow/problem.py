@@ -31,9 +31,11 @@ def effective_size(weights: Floats, counts: bool) -> float:
 
 class Problem:
     def __init__(
-        self, data: Data, weights: Floats, graph: GraphSource, settings: Settings, progress: Progress
+        self, data: Data, weights: Floats, graph: GraphSource | Flow, settings: Settings, progress: Progress
     ) -> None:
         self.data, self.settings, self._source, self._progress = data, settings, graph, progress
+        self.graph_converged = True
+        """False once `flow` has estimated a graph and stopped short."""
         self.n_samples = effective_size(weights, data.counts)
         self.unpenalized = np.unique(np.array(data.unpenalized, np.int64))
         self.penalized = np.setdiff1d(np.arange(data.x.shape[1]), self.unpenalized)
@@ -67,16 +69,23 @@ class Problem:
         coefficients = coefficients * self.scaling.factor + 0.0  # which turns -0.0 into 0.0
         return coefficients, float(free[len(self.unpenalized) :].sum() - coefficients @ self.scaling.centre)
 
+    @property
+    def estimates_graph(self) -> bool:
+        return isinstance(self._source, Estimator) and self.settings.model != "lasso"
+
     @cached_property
     def flow(self) -> Flow:
         """The heat flow on the penalised variables. The two lassos are its t = 0, under their own ties."""
         source, settings, ties = self._source, self.settings, self.ties
+        if isinstance(source, Flow):
+            return source
         if isinstance(source, Endpoints):
             return EndpointFlow(self._on_penalized(source.counts), ties)
         if settings.model == "lasso":
             return flow_on(cliques(ties), ties)
         if isinstance(source, Estimator):
-            graph = source.estimate(self.design.columns, self.design.weights, self.n_samples, self._progress)
+            columns, weights = self.design.columns, self.design.weights
+            graph, self.graph_converged = source.estimate(columns, weights, self.n_samples, self._progress)
         else:
             graph = self._on_penalized(source)
         if settings.model == "group_lasso":

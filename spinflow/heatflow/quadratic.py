@@ -86,29 +86,30 @@ class _SparseColumns:
         return np.array([self.products(group, group) for group in members])
 
     def operator(self) -> dict[str, Matrix]:
-        rows = Rows(self.rows.indptr.astype(np.int64), self.rows.indices.astype(np.uint32), self.rows.data)
-        return {"form": SPARSE, "sparse": rows}
+        return {"form": SPARSE, "sparse": Rows.of(self.rows)}
 
 
 class Quadratic:
     """The Hessian for given curvatures of the rows, with the unpenalised coefficients minimised out.
 
-    The working set only grows, and what was computed for its older blocks is kept.
+    The working set only grows, and what was computed for its older blocks is kept. A caller that
+    has H for the `whole` design may give it.
     """
 
-    def __init__(self, design: Design, penalty: Penalty, curvature: Floats) -> None:
-        self.design, self.penalty, self.curvature = design, penalty, curvature
+    def __init__(self, design: Design, penalty: Penalty, curvature: Floats, whole: Floats | None) -> None:
+        self.penalty, self.curvature, self._whole = penalty, curvature, whole
         root = np.sqrt(curvature)
         scaled = design.free * root
         whiten = np.linalg.inv(np.linalg.cholesky(scaled @ scaled.T))
         basis = whiten @ scaled  # orthonormal rows
-        self._regress = (basis * root).T @ whiten
+        self.lift: Floats = whiten.T @ whiten @ design.free
+        """Takes weighted residuals to Newton's step in the unpenalised coefficients."""
         self._columns = (_SparseColumns if sparse.issparse(design.columns) else _DenseColumns)(
             design.columns, root, basis
         )
         self.included = np.zeros(len(penalty.blocks.smooth), dtype=bool)
-        self.positions = np.zeros(0, np.int64)
-        """Where the working set's variables stand in the penalty's order."""
+        self.variables = self.positions = np.zeros(0, np.int64)
+        """The working set, and where its variables stand in the penalty's order."""
         self.hessian = EMPTY._replace(n_rows=len(root))
 
     @property
@@ -120,29 +121,20 @@ class Quadratic:
         """About how many multiplications one sweep takes."""
         return len(self.positions) ** 2 if self.hessian.form == GRAM else int(2 * self._columns.rows.size)
 
-    def response(self, steps: Floats) -> tuple[Floats, Floats]:
-        """For steps in beta: the best steps in gamma to go with them, and beta's effect on the predictor."""
-        moved = self.design.combine(self.penalty.order[self.positions], steps)
-        return -moved @ self._regress, moved
-
     def extend(self, blocks: Ints) -> None:
         """Add these blocks to the working set, and hold H in whichever form makes a sweep cheapest."""
         blocks = blocks[~self.included[blocks]]
         if not len(blocks):
             return
         self.included[blocks] = True
-        old, starts, columns = self.hessian, self.penalty.blocks.starts, self._columns
+        old, starts = self.hessian, self.penalty.blocks.starts
         first, sizes = len(self.positions), starts[blocks + 1] - starts[blocks]
         self.positions = np.concatenate([self.positions, _runs(starts[blocks], sizes)])
-        size, variables = len(self.positions), self.penalty.order[self.positions[first:]]
-        as_gram = (
-            old.form == GRAM
-            and size <= MAX_GRAM
-            and size * size <= columns.ENTRY_COST * columns.entries(variables)
-        )
-        columns.append(variables, as_gram)
-        operator = {"gram": self._gram(first)} if as_gram else {"gram": EMPTY.gram, **columns.operator()}
-        diagonal = np.concatenate([old.diagonal, columns.squares(first)])
+        self.variables = self.penalty.order[self.positions]
+        operator = self._operator(first)
+        as_gram = "form" not in operator
+        squares = operator["gram"].diagonal()[first:] if as_gram else self._columns.squares(first)
+        diagonal = np.concatenate([old.diagonal, squares])
         offsets = first + sizes.cumsum() - sizes
         squares = sizes**2 * (~self.penalty.blocks.smooth[blocks] & (sizes > 1))
         bases, basis_starts = np.empty(squares.sum()), squares.cumsum() - squares
@@ -152,7 +144,7 @@ class Quadratic:
             parts = (
                 operator["gram"][members[:, :, None], members[:, None, :]]
                 if as_gram
-                else columns.group_products(members)
+                else self._columns.group_products(members)
             )
             diagonal[members], vectors = np.linalg.eigh(parts)
             bases[basis_starts[groups, None] + np.arange(width * width)] = vectors.mT.reshape(len(groups), -1)
@@ -164,6 +156,19 @@ class Quadratic:
             basis_starts=np.concatenate([old.basis_starts, len(old.bases) + basis_starts]),
             **operator,
         )
+
+    def _operator(self, first: int) -> dict[str, Matrix]:
+        """The fields of the Hessian that hold H, now that the variables from `first` on have joined."""
+        if self._whole is not None:
+            return {"gram": self._whole[self.variables].take(self.variables, axis=1)}
+        columns, size, added = self._columns, len(self.variables), self.variables[first:]
+        as_gram = (
+            self.hessian.form == GRAM
+            and size <= MAX_GRAM
+            and size**2 <= columns.ENTRY_COST * columns.entries(added)
+        )
+        columns.append(added, as_gram)
+        return {"gram": self._gram(first)} if as_gram else {"gram": EMPTY.gram, **columns.operator()}
 
     def _gram(self, first: int) -> Floats:
         old, new = slice(first), slice(first, None)

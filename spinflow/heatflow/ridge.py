@@ -4,22 +4,33 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from spinflow.arrays import Floats
-from spinflow.heatflow.design import Design
+from spinflow.arrays import Floats, Ints
+from spinflow.heatflow.design import Design, weighted_gram
 from spinflow.heatflow.losses import Loss
-from spinflow.matrices import Matrix, dense, row_squares
+from spinflow.matrices import row_squares
 from spinflow.progress import Progress
 
 DIRECT_UP_TO = 400  # variables; more go to conjugate gradients
 MAX_STEPS = 50
+DAMPING = 1e-12  # of the mean curvature, which keeps the Hessian definite
 
 
 def ridge_fit(
-    design: Design, loss: Loss, ridge: Floats, start: Floats, tolerance: float, progress: Progress
-) -> Floats:
-    """Minimise loss + sum(ridge * beta^2) / 2 over [beta, gamma], to about this relative error."""
-    columns, free, y, weights = design.columns, design.free, design.y, design.weights
-    size, ridge = len(ridge), np.r_[ridge, np.zeros(len(free))]
+    design: Design, kept: Ints, loss: Loss, ridge: Floats, start: Floats, tolerance: float, progress: Progress
+) -> tuple[Floats, bool]:
+    """Minimise loss + sum(ridge * beta^2) / 2 over the `kept` variables' beta, followed by gamma.
+
+    Returns the minimiser, and whether it got within about `tolerance` of the least value, as a share of it.
+    """
+    free, y, weights = design.free, design.y, design.weights
+    size, ridge = len(kept), np.concatenate([ridge, np.zeros(len(free))])
+    if loss.quadratic and design.narrow:  # then one Gram matrix serves every refit
+        chosen = np.concatenate([kept, design.columns.shape[0] + np.arange(len(free))])
+        rows = design.gram[chosen]
+        point = _solve(rows[:, chosen], ridge + DAMPING, rows[:, -1])
+        point[size:] += design.baseline
+        return point, True
+    columns = design.columns[kept]
 
     def forward(vector: Floats) -> Floats:
         return np.asarray(vector[:size] @ columns + vector[size:] @ free)
@@ -27,15 +38,14 @@ def ridge_fit(
     def backward(values: Floats) -> Floats:
         return np.concatenate([columns @ values, free @ values])
 
-    def objective(point: Floats, predictor: Floats) -> float:
-        return float(loss.value(y, predictor) @ weights + 0.5 * ridge @ point**2)
+    def evaluate(point: Floats, predictor: Floats) -> tuple[float, Floats, Floats]:
+        losses, residual, curvature = loss.terms(y, predictor) * weights
+        return float(losses.sum() + 0.5 * ridge @ point**2), residual, curvature
 
     def newton_step(curvature: Floats, pull: Floats) -> Floats:
-        diagonal = ridge + 1e-12 * curvature.sum() + 1e-100
+        diagonal = ridge + DAMPING * curvature.sum() + 1e-100
         if size <= DIRECT_UP_TO:
-            hessian = _gram(columns, free, np.sqrt(curvature)) + np.diag(diagonal)
-            hessian[np.diag_indices_from(hessian)] *= 1 + 1e-13
-            return np.asarray(linalg.cho_solve(linalg.cho_factor(hessian, check_finite=False), pull))
+            return _solve(weighted_gram(columns, free, curvature), diagonal, pull)
 
         def times(vector: Floats) -> Floats:
             progress(0.0)
@@ -47,25 +57,28 @@ def ridge_fit(
         return np.asarray(cg(operator, pull, rtol=0.03, maxiter=200, M=scale)[0])
 
     point, predictor = start, forward(start)
-    value = objective(point, predictor)
+    value, residual, curvature = evaluate(point, predictor)
     for _ in range(MAX_STEPS):
         progress(0.0)
-        residual, curvature = loss.derivatives(y, predictor)
-        pull = backward(residual * weights) - ridge * point
-        step = newton_step(curvature * weights, pull)
+        pull = backward(residual) - ridge * point
+        step = newton_step(curvature, pull)
         gain, moved, share = step @ pull, forward(step), 1.0
-        while (
-            not (trial := objective(point + share * step, predictor + share * moved)) <= value
-            and share > 1e-9
-        ):
-            share /= 2
-        point, predictor, value = point + share * step, predictor + share * moved, trial
+        while not (trial := evaluate(point + share * step, predictor + share * moved))[0] <= value:
+            if (share := share / 2) < 1e-9:
+                break
+        point, predictor, (value, residual, curvature) = (
+            point + share * step,
+            predictor + share * moved,
+            trial,
+        )
         # What is left after a step is about a hundredth of its gain, or nothing if the step was exact.
         if 0.01 * gain <= tolerance * value or (loss.quadratic and size <= DIRECT_UP_TO):
-            break
-    return point
+            return point, True
+    return point, False
 
 
-def _gram(columns: Matrix, free: Floats, root: Floats) -> Floats:
-    scaled = (sparse.vstack if sparse.issparse(columns) else np.vstack)([columns, free]) * root
-    return dense(scaled @ scaled.T)
+def _solve(gram: Floats, diagonal: Floats, pull: Floats) -> Floats:
+    """Solve (gram + diag(diagonal)) x = pull, overwriting `gram`."""
+    np.fill_diagonal(gram, (gram.diagonal() + diagonal) * (1 + 1e-13))
+    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    return np.asarray(linalg.cho_solve(factor, pull, check_finite=False))

@@ -7,12 +7,12 @@ The refit solves that problem on the variables kept, with the weights as they ar
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from spinflow.arrays import Floats, Ints
+from spinflow.arrays import Array, Floats, Ints
 from spinflow.heatflow.design import Design
 from spinflow.heatflow.folds import error_sums, mean_errors
 from spinflow.heatflow.kernels import EndpointFlow
@@ -43,6 +43,12 @@ def heat_time(problem: Problem, t: float) -> float:
     return min(t, problem.flow.time_of(HEAT_STEPS)) if tuned else t
 
 
+class Refit(NamedTuple):
+    beta: Floats
+    gamma: Floats
+    converged: bool
+
+
 class Refitter:
     """The heat of one optimum, and its refits."""
 
@@ -60,30 +66,29 @@ class Refitter:
         self.heat: Floats = np.sqrt(np.bincount(ties, eta**2) / np.bincount(ties))[ties]
         self.heat[problem.scaling.factor[problem.penalized] == 0] = 0.0
 
-    def refit(
-        self, cut: float, relaxation: float, tolerance: float, progress: Progress
-    ) -> tuple[Floats, Floats]:
-        """Beta and gamma on the variables with more heat than `cut`."""
-        whole, kept = self._design, np.flatnonzero(self.heat > cut)
+    def refit(self, cut: float, relaxation: float, tolerance: float, progress: Progress) -> Refit:
+        """On the variables with more heat than `cut`."""
+        kept = np.flatnonzero(self.heat > cut)
         if relaxation == 1 and len(kept) == np.count_nonzero(self.heat):
-            return self._beta, self._gamma
-        design = Design(whole.columns[kept], whole.free, whole.y, whole.weights)
-        point = np.r_[self._beta[kept], self._gamma]
+            return Refit(self._beta, self._gamma, True)
+        point, converged = np.concatenate([self._beta[kept], self._gamma]), True
         if len(point):
-            point = ridge_fit(design, self._loss, relaxation * self._ridge[kept], point, tolerance, progress)
+            ridge = relaxation * self._ridge[kept]
+            point, converged = ridge_fit(self._design, kept, self._loss, ridge, point, tolerance, progress)
         beta = np.zeros(len(self.heat))
         beta[kept] = point[: len(kept)]
-        return beta, point[len(kept) :]
+        return Refit(beta, point[len(kept) :], converged)
 
-    def score(self, held_out: Design, candidates: Candidates, progress: Progress) -> Floats:
-        """The held-out rows' `error_sums` under each candidate."""
-        sums: dict[tuple[int, float], Floats] = {}
+    def score(self, held_out: Design, candidates: Candidates, progress: Progress) -> dict[str, Array]:
+        """The held-out rows' `error_sums` under each candidate, and whether all their refits converged."""
+        refits: dict[tuple[int, float], Refit] = {}
         keys = [(int((self.heat > cut).sum()), relaxation) for cut, relaxation in candidates]
         for key, (cut, relaxation) in zip(keys, candidates, strict=True):
-            if key not in sums:
-                predictor = held_out.predictor(*self.refit(cut, relaxation, CUT_TOLERANCE, progress))
-                sums[key] = error_sums(self._loss.score(held_out.y, predictor), held_out.weights)
-        return np.array([sums[key] for key in keys])
+            if key not in refits:
+                refits[key] = self.refit(cut, relaxation, CUT_TOLERANCE, progress)
+        betas, gammas, converged = map(np.array, zip(*(refits[key] for key in keys), strict=True))
+        errors = self._loss.score(held_out.y, held_out.predictor(betas, gammas))
+        return {"sums": error_sums(errors, held_out.weights), "converged": converged}
 
 
 def candidates(heat: Floats, n_samples: float) -> Candidates:
@@ -118,13 +123,16 @@ class Cuts:
     best: int
 
     @classmethod
-    def of(cls, candidates: Candidates, heat: Floats, sums: Floats, n_samples: float) -> Self:
-        """From the folds' summed `Refitter.score`.
+    def of(
+        cls, candidates: Candidates, heat: Floats, folds: list[dict[str, Array]], n_samples: float
+    ) -> Self:
+        """From each fold's `Refitter.score`.
 
         Of the cuts within one standard error of the lowest error, the choice is the best once it is credited
         for the cool variables that it drops and for a wide gap in heat. Taking the sparsest would thin out
         groups whose members each add little.
         """
+        sums = np.sum([fold["sums"] for fold in folds], axis=0)
         cuts, relaxations = np.transpose(candidates)
         order = np.lexsort((sums[:, 1], cuts))
         better = order[np.unique(cuts[order], return_index=True)[1]]

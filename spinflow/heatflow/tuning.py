@@ -5,19 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from spinflow import threads
 from spinflow.arrays import Array, Floats
-from spinflow.heatflow.certificate import Accuracy
+from spinflow.heatflow.certificate import CERTIFIED, Accuracy
 from spinflow.heatflow.design import Design
 from spinflow.heatflow.folds import error_sums, mean_errors
 from spinflow.heatflow.problem import Problem
-from spinflow.heatflow.solver import Solver, lambda_max
+from spinflow.heatflow.solver import Solution, Solver, lambda_max
 from spinflow.progress import Progress
 
 DECADES = 4  # of lambda, at most
 OVERFITTED = 0.25  # the training loss over the held-out one, and over the empty model's
-ROUGH_KERNEL = 1e-2  # the relative error that a fold's penalty may have
+EXACT_UP_TO = 4000  # cells: there it costs little to keep the order of the columns from deciding near ties
 COARSE_FROM = 5000  # variables
+PAST_LIMITS = 3  # lambdas that the times between the limits try beyond the best of either limit
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,10 @@ class Grid:
         return grid if last is None else np.r_[grid[grid > last * (1 + 1e-9)], last]
 
 
-FINE = Grid(4, 8, Accuracy(1e-3, slack=0.02))
-COARSE = Grid(2, 4, Accuracy(1e-3, slack=0.2))
+def grid_for(n_rows: int, n_variables: int, model: str) -> Grid:
+    if model == "heat_flow" and n_variables >= COARSE_FROM:
+        return Grid(2, 4, Accuracy(1e-3, slack=0.2))
+    return Grid(4, 8, CERTIFIED if n_rows * n_variables <= EXACT_UP_TO else Accuracy(1e-3, slack=0.02))
 
 
 def largest_lambda(problem: Problem, t: float, progress: Progress) -> float:
@@ -44,50 +46,55 @@ def largest_lambda(problem: Problem, t: float, progress: Progress) -> float:
     return max(lambda_max(problem.design, problem.loss, problem.flow.penalty(t)), 1e-100)
 
 
-def score_fold(
-    problem: Problem, held_out: Design, grid: Grid, times: Floats, tops: Floats, progress: Progress
+def score_path(
+    problem: Problem,
+    held_out: Design,
+    grid: Grid,
+    t: float,
+    top: float,
+    depth: int | None,
+    progress: Progress,
 ) -> dict[str, Array]:
-    """One fold's part of the surface: what `_score_path` returns, stacked over the times."""
-    done = np.zeros(len(times))
+    """One fold's path at one time, down the grid's first `depth` lambdas at most.
 
-    def along_lambda(index: int) -> dict[str, Array]:
-        def report(share: float) -> None:
-            done[index] = share
-            progress(float(done.mean()))
-
-        return _score_path(problem, held_out, grid, times[index], tops[index], report)
-
-    paths = threads.map(along_lambda, range(len(times)))
-    return {name: np.array([path[name] for path in paths]) for name in paths[0]}
-
-
-def _score_path(
-    problem: Problem, held_out: Design, grid: Grid, t: float, top: float, progress: Progress
-) -> dict[str, Array]:
-    """For each lambda the `error_sums`, beta and gamma; how many were reached; and whether all converged."""
+    Returns each lambda's `error_sums`, beta and gamma; how many were reached; and whether all converged.
+    """
     loss, fixed, train = problem.loss, problem.settings.lambda_, problem.design
-    floor, held_out_floor = loss.least(train.y) @ train.weights, loss.least(held_out.y)
-    solver = Solver(train, loss, problem.flow.penalty(t, ROUGH_KERNEL))
-    lambdas, path, sums = grid.lambdas(top, fixed), [], []
+    floor, held_out_floor = loss.least(train.y) @ train.weights, loss.least(held_out.y) @ held_out.weights
+    solver, lambdas = Solver(train, loss, problem.flow.rough_penalty(t)), grid.lambdas(top, fixed)
     may_stop = fixed is None and not (loss.quadratic and 2 * len(problem.penalized) < problem.n_samples)
-    for solution in solver.path(lambdas, grid.accuracy, progress):
-        predictor = held_out.predictor(solution.beta, solution.gamma)
-        path.append(solution)
-        sums.append(error_sums(loss.score(held_out.y, predictor), held_out.weights))
-        if may_stop and len(sums) > 1 and sums[-1][1] > 0.99 * sums[-2][1]:
-            excess = (loss.value(held_out.y, predictor) - held_out_floor) @ held_out.weights
-            if solution.loss - floor < OVERFITTED * min(excess / sums[-1][0], path[0].loss - floor):
+    path: list[Solution] = []
+    sums, excess = np.zeros((0, 3)), np.zeros(0)
+    for batch in solver.batches(lambdas[:depth], grid.accuracy, progress, grid.per_decade * may_stop):
+        path += batch
+        predictors = held_out.predictor(*_coefficients(batch))
+        sums = np.vstack([sums, error_sums(loss.score(held_out.y, predictors), held_out.weights)])
+        if may_stop:
+            excess = np.append(excess, loss.value(held_out.y, predictors) @ held_out.weights - held_out_floor)
+            left = np.array([solution.loss for solution in path]) - floor
+            overfitted = left < OVERFITTED * np.minimum(excess / sums[:, 0], left[0])
+            if (stops := overfitted[1:] & (sums[1:, 1] > 0.99 * sums[:-1, 1])).any():
+                del path[stops.argmax() + 2 :]
                 break
-    progress(1.0)
     # An overfitted model that has stopped improving will not recover, so its last fit stands for the rest.
     shown = np.minimum(np.arange(len(lambdas)), len(path) - 1) if fixed is None else np.array([-1])
+    betas, gammas = _coefficients(path)
     return {
-        "sums": np.array(sums)[shown],
-        "beta": np.array([solution.beta for solution in path])[shown],
-        "gamma": np.array([solution.gamma for solution in path])[shown],
+        "sums": sums[shown],
+        "beta": betas[shown],
+        "gamma": gammas[shown],
         "reached": np.array(len(path)),
-        "converged": np.array(all(solution.converged for solution in path)),
+        "converged": np.array(problem.graph_converged and all(solution.converged for solution in path)),
     }
+
+
+def _coefficients(path: list[Solution]) -> tuple[Floats, Floats]:
+    return np.array([solution.beta for solution in path]), np.array([solution.gamma for solution in path])
+
+
+def stacked(paths: list[dict[str, Array]]) -> dict[str, Array]:
+    """One fold's part of the surface, from its `score_path` at each time."""
+    return {name: np.array([path[name] for path in paths]) for name in paths[0]}
 
 
 @dataclass(frozen=True)
@@ -98,19 +105,22 @@ class Surface:
     lambdas: Floats
     errors: Floats
     standard_errors: Floats
-    converged: bool
 
     @classmethod
     def of(cls, times: Floats, lambdas: Floats, folds: list[dict[str, Array]], n_samples: float) -> Self:
-        """From each fold's `score_fold`."""
+        """From each fold's `stacked` paths."""
         errors, standard_errors = mean_errors(np.sum([fold["sums"] for fold in folds], axis=0), n_samples)
         reached = np.median([fold["reached"] for fold in folds], axis=0)
         errors[np.arange(errors.shape[1]) >= reached[:, None]] = np.nan
-        return cls(times, lambdas, errors, standard_errors, all(fold["converged"].all() for fold in folds))
+        return cls(times, lambdas, errors, standard_errors)
 
     def best(self) -> tuple[int, int]:
         row, column = np.unravel_index(np.nanargmin(self.errors), self.errors.shape)
         return int(row), int(column)
+
+    def depth(self) -> int:
+        """How many lambdas are worth trying at the times between these."""
+        return int(np.nanargmin(self.errors, axis=1).max()) + 1 + PAST_LIMITS
 
     def still_falling(self) -> bool:
         """Whether the best lambda is the grid's last, and clearly better than the one before."""

@@ -28,7 +28,7 @@ def result_of(
 ) -> schemas.RegressionResult:
     names, support, optimum = sample.names, np.flatnonzero(fit.coefficients), fit.optimum
     warm = np.flatnonzero(fit.heat)
-    kernel = fit.flow.name if 0 < fit.t < np.inf and fit.flow.adjacency.nnz else None
+    kernel = fit.flow.name if fit.flow.flows(fit.t) else None
     return schemas.RegressionResult(
         model=request.model,
         target=request.target,
@@ -162,8 +162,19 @@ def _fit_warnings(request: schemas.RegressionRequest, fit: Fit) -> Iterator[Noti
             f"short of {request.tolerance:g}. The objective is within that share of the optimum."
         )
         yield Notice(code="not_converged", message=message)
-    if fit.surface and not fit.surface.converged:
-        message = "Some fits inside cross-validation did not converge, so t and lambda may not be the best."
+    if not fit.refit_converged:
+        message = "The refit after the cut did not converge. `raw_coefficients` does not depend on it."
+        yield Notice(code="refit_not_converged", message=message)
+    if not fit.graph_converged:
+        message = (
+            "The graphical lasso did not converge, so the graph is approximate. A larger alpha is easier."
+        )
+        yield Notice(code="graph_not_converged", message=message)
+    if not fit.tuning_converged:
+        message = (
+            "Some fits inside cross-validation or along the path did not converge, "
+            "so t, lambda and the cut may not be the best."
+        )
         yield Notice(code="tuning_not_converged", message=message)
     if fit.surface and fit.surface.still_falling():
         message = "The held-out error was still falling at the last lambda. A smaller one may do better."

@@ -72,7 +72,7 @@ def test_spectral_clusters_find_planted_blocks(count):
 
 
 def estimated(estimator, x):
-    return estimator.estimate(x.T, np.full(x.shape[0], 1 / x.shape[0]), x.shape[0])
+    return estimator.estimate(x.T, np.full(x.shape[0], 1 / x.shape[0]), x.shape[0]).adjacency
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
@@ -90,8 +90,9 @@ def test_default_graphs_find_blocks_and_nothing_in_noise(estimator):
     assert sum(estimated(estimator, x).nnz > 0 for x in noise) <= 3
 
 
-def test_glasso_is_scikit_learns():
-    x = blocks([0, 0], size=6)[0]
-    precision = graphical_lasso(np.corrcoef(x.T), 0.08, tol=1e-8, enet_tol=1e-10)[1]
+@pytest.mark.parametrize("alpha", [0.08, 0.35], ids=["one component", "several, of two sizes"])
+def test_glasso_is_scikit_learns(alpha):
+    x = blocks([0, 0, 0], size=5)[0][:, np.random.default_rng(0).permutation(12)]
+    precision = graphical_lasso(np.corrcoef(x.T), alpha, tol=1e-8, enet_tol=1e-10)[1]
     partial = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal())) - np.eye(12)
-    assert estimated(Glasso(0.08), x).toarray() == pytest.approx(partial, abs=1e-3)
+    assert estimated(Glasso(alpha), x).toarray() == pytest.approx(partial, abs=1e-3)

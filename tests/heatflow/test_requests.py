@@ -217,6 +217,23 @@ def test_a_solver_that_stops_short_warns():
     assert "not_converged" in codes(result)
 
 
+@pytest.mark.parametrize(
+    ("limit", "options", "expected"),
+    [
+        ("graphs.glasso.MAX_ITERATIONS", {"graph": {"kind": "glasso"}}, {"graph", "tuning"}),
+        ("heatflow.ridge.MAX_STEPS", {"family": "huber", "model": "lasso"}, {"refit", "tuning"}),
+    ],
+)
+def test_every_other_part_that_stops_short_warns(limit, options, expected, monkeypatch):
+    def stopped():
+        found = codes(ask(COLUMNS, **options))
+        return {code.removesuffix("_not_converged") for code in found if "converged" in code}
+
+    assert not stopped()
+    monkeypatch.setattr(f"spinflow.{limit}", 1)
+    assert stopped() == expected
+
+
 @pytest.mark.parametrize(("n", "p"), [(3, 1), (4, 30), (50, 1)])
 def test_tiny_data_fits(n, p):
     x = np.random.default_rng(0).standard_normal((n, p))

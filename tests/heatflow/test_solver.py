@@ -6,9 +6,12 @@ from scipy import sparse
 from sklearn.linear_model import Lasso
 
 from spinflow.heatflow import solver
+from spinflow.heatflow.certificate import Accuracy
 from spinflow.heatflow.clusters import cliques
+from spinflow.heatflow.design import Design
 from spinflow.heatflow.fitting import fit
 from spinflow.heatflow.inputs import Data, Endpoints, Settings
+from spinflow.heatflow.kernels import flow_on
 from spinflow.heatflow.losses import FAMILIES
 from tests.heatflow.reference import conic_optimum, heat_kernel, problem, small_graph
 
@@ -135,8 +138,30 @@ def test_awkward_problems_converge(seed):
     assert found.coefficients[2] == 0
 
 
+@pytest.mark.parametrize("t", [0, 5, np.inf])
+def test_huber_is_certified_where_the_penalty_is_a_sliver_of_the_loss(t):
+    x, y, graph = problem("huber", n=300)
+    y = y + 3 * np.random.default_rng(0).standard_cauchy(300)
+    assert solve(Data(x, y), graph, family="huber", t=t, lambda_=3e-5).optimum.converged
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("p", [14, 150])
+def test_each_point_of_a_path_is_the_fit_from_nothing(family, p):
+    x, y, graph = problem(family, p=p)
+    design, loss = Design(x.T.copy(), np.ones((1, 60)), y, np.full(60, 1 / 60)), FAMILIES[family]()
+    for penalty in map(flow_on(graph, np.arange(p)).penalty, (0, 0.3, np.inf)):
+        lambdas = solver.lambda_max(design, loss, penalty) * np.geomspace(1, 0.03, 30)
+        path = solver.Solver(design, loss, penalty).path(lambdas, Accuracy(1e-8))
+        assert all(solution.converged for solution in path)
+        for index in (5, 17, 29):
+            [alone] = solver.Solver(design, loss, penalty).path(lambdas[[index]], Accuracy(1e-8))
+            assert path[index].objective == pytest.approx(alone.objective, rel=1e-8)
+            assert ((path[index].beta == 0) == (alone.beta == 0)).all()
+
+
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
-    monkeypatch.setattr(solver, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(solver, "MAX_STEPS", 1)
     x, y, graph = problem("binomial")
     found = solve(Data(x, y), graph, family="binomial", t=0.5).optimum
     assert not found.converged

@@ -103,21 +103,34 @@ def test_surface_is_cross_validation_done_by_hand():
         assert surface.errors[0, column] == pytest.approx(np.average(errors, weights=weights), rel=0.01)
 
 
+@pytest.mark.parametrize("noise", [0.5, 4])
+def test_shortened_curves_are_the_start_of_the_full_ones_and_hold_their_best(noise, monkeypatch):
+    x, y, _ = blocks([0.6, 0, 0], noise=noise)
+    short = fit(Data(x, y)).surface
+    monkeypatch.setattr(tuning, "PAST_LIMITS", 100)
+    full = fit(Data(x, y)).surface
+    shown = ~np.isnan(short.errors)
+    assert shown[[0, -1]].all()
+    assert not shown[1:-1, -1].any()
+    assert short.errors[shown] == pytest.approx(full.errors[shown], rel=1e-3)
+    assert short.best() == full.best()
+
+
 def test_a_folds_graph_scale_and_fit_ignore_its_held_out_rows():
     x, y, _ = blocks([1, 0], n=90)
     folds, settings = np.arange(90) % 3, Settings(family="huber")
 
     def first_fold(x, y):
         job = fitting._Fitting(Data(x, y, folds=folds), Correlation(), settings, silent, None)
-        return tuning.score_fold(*job._fold(0, silent), job.grid, np.array([0.3]), np.array([0.1]), silent)
+        return tuning.score_path(*job._fold(0, silent), job.grid, 0.3, 0.1, None, silent)
 
     before = first_fold(x, y)
     x[folds == 0], y[folds == 0] = 50 * x[folds == 0, :1], 1000
     after = first_fold(x, y)
-    shared = min(before["reached"][0], after["reached"][0])
+    shared = min(before["reached"], after["reached"])
     assert shared > 1
-    assert (before["beta"][:, :shared] == after["beta"][:, :shared]).all()
-    assert (before["sums"][0, 0] != after["sums"][0, 0]).any()
+    assert (before["beta"][:shared] == after["beta"][:shared]).all()
+    assert (before["sums"][0] != after["sums"][0]).any()
 
 
 @pytest.mark.parametrize(
@@ -197,7 +210,10 @@ def test_ridge_refit_is_stationary(direct_up_to, monkeypatch):
         Design(x.T.copy(), np.ones((1, 60)), y, np.full(60, 1 / 60)),
         np.geomspace(0.01, 100, 14),
     )
-    point = ridge.ridge_fit(design, Binomial(), weights, np.zeros(15), 1e-14, silent)
+    point, converged = ridge.ridge_fit(
+        design, np.arange(14), Binomial(), weights, np.zeros(15), 1e-14, silent
+    )
+    assert converged
     residual = y - 1 / (1 + np.exp(-x @ point[:14] - point[14]))
     assert np.r_[residual @ x / 60 - weights * point[:14], residual.mean()] == pytest.approx(0, abs=1e-6)
 
