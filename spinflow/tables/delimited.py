@@ -15,8 +15,8 @@ import numpy as np
 from spinflow import limits
 from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
-from spinflow.tables import digits
 from spinflow.tables import layout as layouts
+from spinflow.tables import short_cells
 from spinflow.tables.assemble import are_named
 from spinflow.tables.export import unguarded
 from spinflow.tables.layout import Layout
@@ -30,6 +30,7 @@ LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n)?")
 QUOTED = re.compile(r'"[^"]*"')
 LARGE_BYTES = 2**25  # from here on it pays to read digits as bytes, in an eighth of the memory
 BLOCK_BYTES = 2**20  # at the least, that one of Arrow's threads takes at a time
+GRAPH_COLUMNS = 3  # at most, in an edge list, where NA may be a name and so words are read as plain text
 HEAD_BYTES = 2**14
 MIN_HEAD_ROWS = 6  # beyond HEAD_BYTES, which any titles fit in
 
@@ -60,11 +61,8 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
     decimal = options.decimal or decimal_mark(seen)
 
     def read(text: bytes) -> Table:
-        if seen <= digits.CELLS and are_named(layout.names):
-            cells = digits.read_digits(text, start, len(layout.names), delimiter)
-            if cells is not None:
-                return Table.of_bytes(cells, layout.names)
-        return _read_body(text, start, layout, delimiter, decimal, body)
+        table = _read_short_cells(text, start, layout.names, delimiter, seen)
+        return table or _read_body(text, start, layout, delimiter, decimal, body)
 
     table = whole = read(text)
     # A row of NA, or with only its index, is data. Just the text tells it from a blank one.
@@ -144,6 +142,25 @@ def _without_blank_rows(text: bytes, start: int, delimiter: str) -> bytes:
     return text[:start] + re.sub(rf"([\r\n])(?:{blank})++", r"\1", "\n" + text[start:].decode())[1:].encode()
 
 
+def _read_short_cells(
+    text: bytes, start: int, names: list[str], delimiter: str, seen: set[str]
+) -> Table | None:
+    """The table, if the cells `seen` in its first rows promise a quick reading and the rest bear it out."""
+    cells, labels, words = None, {}, seen - set(short_cells.GAPS)
+    if not are_named(names):
+        return None
+    if seen <= short_cells.DIGITS:
+        cells = short_cells.read_digits(text, start, len(names), delimiter)
+    elif len(words) == 2 and len(names) > GRAPH_COLUMNS and all(map(_is_word, words)):
+        labels = dict.fromkeys(names, pair := sorted(words))
+        cells = short_cells.read_words(text, start, len(names), delimiter, pair)
+    return None if cells is None else Table.of_bytes(cells, names, labels)
+
+
+def _is_word(cell: str) -> bool:
+    return cell.isalpha() and cell not in MISSING_WORDS
+
+
 def _read_body(
     text: bytes, start: int, layout: Layout, delimiter: str, decimal: str | None, head: list[list[str]]
 ) -> Table:
@@ -169,9 +186,8 @@ def _read_body(
         str(at): pa.string() for row in head if padded for at, cell in enumerate(row) if cell in padded
     }
     # Arrow reads booleans much faster than text, so the two commonest words stand in for them.
-    # A graph's few columns are spared, because there NA may be a name.
-    words = (cell for cell, _ in counts.most_common(20) if cell.isalpha() and cell not in MISSING_WORDS)
-    pair = list(islice(words, 2)) if len(fields) > 3 else []
+    words = (cell for cell, _ in counts.most_common(20) if _is_word(cell))
+    pair = list(islice(words, 2)) if len(fields) > GRAPH_COLUMNS else []
 
     def parse(types: dict[str, Any], multiline: bool) -> Any:
         return arrow_csv.read_csv(
@@ -211,7 +227,9 @@ def _read_body(
 def _digit_columns(head: list[list[str]], width: int) -> list[int]:
     """The columns of single digits, if most are. A column that counts the first rows is an id."""
     columns = zip(*(row for row in head if len(row) == width), strict=True)
-    found = [at for at, cells in enumerate(map(set, columns)) if cells <= digits.CELLS and len(cells) <= 4]
+    found = [
+        at for at, cells in enumerate(map(set, columns)) if cells <= short_cells.DIGITS and len(cells) <= 4
+    ]
     return found if 2 * len(found) > width else []
 
 

@@ -80,7 +80,7 @@ class Table:
         positions = self.positions(names)
         width = max(1, BLOCK_CELLS // self.n_rows)
         for matrix, held in (self.small, self.is_small), (self.large, ~self.is_small):
-            places = np.flatnonzero(held[positions])
+            [places] = held[positions].nonzero()
             for start in range(0, len(places), width):
                 piece = places[start : start + width]
                 block = matrix[:, as_slice(self._slots[positions[piece]])]

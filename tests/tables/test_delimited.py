@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
 from spinflow.tables import csv_chunks, delimited, read, summarize
-from spinflow.tables.digits import read_digits
+from spinflow.tables.short_cells import read_digits, read_words
 from spinflow.tables.table import MISSING
+from spinflow.tables.values import key
 from tests.tables.helpers import content
 
 CLEAN = "größe,smokes,score,site\n1,yes,-0.5,north\n0,no,1250.25,south\n1,,3,north\n0,yes,,east\n"
@@ -252,6 +253,29 @@ def test_the_digit_reader_is_right_or_declines(rows, end):
         ]
     else:
         assert found is None
+
+
+WORDS = {"no": 0, '"no"': 0, "sí": 1, '"sí"': 1, "": MISSING, '""': MISSING, "NA": MISSING}
+OTHERS = ["n", "nno", "No", '"no', '"no,no"', "no no no no", "1", "no,no"]
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.sampled_from([*WORDS] * 9 + OTHERS)] * 3), min_size=1, max_size=4))
+def test_the_word_reader_is_right_or_declines(rows):
+    found = read_words("\r\n".join(map(",".join, rows)).encode(), 0, 3, ",", ["no", "sí"])
+    if all(cell in WORDS for row in rows for cell in row):
+        assert found.tolist() == [[WORDS[cell] for cell in row] for row in rows]
+    else:
+        assert found is None
+
+
+@pytest.mark.parametrize("words", [("no", "yes"), ("FALSE", "TRUE"), ("disagree", "undecided")])
+@pytest.mark.parametrize("last", ["NA", "maybe"])
+def test_a_file_of_two_words(words, last):
+    cells = np.array(words, object)[np.random.default_rng(0).integers(0, 2, (20_000, 4))]
+    cells[-1, -1] = last
+    table = read_text(lines("a,b,c,d", *map(",".join, cells)))
+    assert content(table) == {name: list(map(key, cells[:, at])) for at, name in enumerate("abcd")}
 
 
 def test_the_digit_reader_joins_its_chunks():
