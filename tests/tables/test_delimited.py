@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import csv as arrow_csv
 
 from spinflow.errors import InputError
 from spinflow.schemas.datasets import ReadOptions
-from spinflow.tables import csv_chunks, delimited, read, summarize
+from spinflow.tables import csv_chunks, read, summarize
 from spinflow.tables.short_cells import read_digits, read_words
 from spinflow.tables.table import MISSING
 from spinflow.tables.values import key
@@ -181,7 +182,7 @@ def test_what_comes_after_the_first_rows_is_read_too():
 
 @pytest.mark.parametrize("last", [1, 300, 0.5])
 def test_a_large_file_of_digits_may_hold_other_numbers_later(last, monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    monkeypatch.setattr("spinflow.tables.cells.LARGE_BYTES", 0)
     table = read_text(lines("id,a,b", *(f"P{row},0,1" for row in range(500)), f"NA,1,{last}"))
     assert table.numbers(["a", "b"])[-2:].tolist() == [[0, 1], [1, last]]
     ids = summarize(table).details[0]
@@ -207,10 +208,23 @@ def test_a_row_of_missing_values_is_a_row_and_a_blank_one_is_not(text):
 
 @pytest.mark.parametrize("note", ["one line", 'two\n"",lines', "1\n2,3"])
 def test_quoted_line_breaks_survive_the_cuts_between_blocks(note, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 0)
+    monkeypatch.setattr("spinflow.tables.cells.BLOCK_BYTES", 0)
     notes = ["plain"] * 200 + [note] * 5000
     table = read_text(lines("n,note", *(f'{n},"{each}"' for n, each in enumerate(notes))))
     assert table.text("note") == [each.replace('""', '"') for each in notes]
+
+
+def test_arrows_threads_hold_nothing_of_pythons(monkeypatch):
+    """A thread that lets go of such an object while Python is ending aborts the process."""
+    text, read_csv, calls = CLEAN.encode(), arrow_csv.read_csv, []
+
+    def watched(content, reading, parsing, converting):
+        calls.append((content.is_mutable, parsing.invalid_row_handler))  # a view of bytes is not mutable
+        return read_csv(content, reading, parsing, converting)
+
+    monkeypatch.setattr(arrow_csv, "read_csv", watched)
+    assert content(read(text + b" \n")) == EXPECTED
+    assert set(calls) == {(True, None)}
 
 
 def test_a_row_of_totals_is_left_out_with_a_warning():
