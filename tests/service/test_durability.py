@@ -140,7 +140,8 @@ def test_the_whole_tree_is_killed_then_stopped_and_loses_nothing(tmp_path):
         until(lambda: not any(map(alive, tree)), 3)
         service.stop()
         service.start()
-        until(lambda: service.job(jobs[0])["restarts"] and service.job(jobs[0])["status"] == "running")
+        until(lambda: service.job(jobs[0])["restarts"])
+        jobs.append(started(service, sleep=1))
 
         tree = service.tree()
         service.process.send_signal(signal.SIGINT)
@@ -150,8 +151,9 @@ def test_the_whole_tree_is_killed_then_stopped_and_loses_nothing(tmp_path):
         service.stop()
         service.start()
 
-        first, second = (ended_once(service, job) for job in jobs)
+        first, second, stopped = (ended_once(service, job) for job in jobs)
         assert (first["status"], first["restarts"]) == ("succeeded", 1)
+        assert (stopped["status"], stopped["restarts"]) == ("succeeded", 0)
         assert (second["result"]["total"], second["result"]["rounds"]) == (3, expected_rounds(3))
         assert service.job(done["id"]) == done
 
