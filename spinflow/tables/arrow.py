@@ -20,11 +20,12 @@ from spinflow.tables.assemble import (
     are_named,
     assemble,
     block_columns,
+    narrow,
     nested,
     text_column,
 )
 from spinflow.tables.convert import from_array
-from spinflow.tables.table import Table
+from spinflow.tables.table import BLOCK_CELLS, Table
 
 PLAIN_NUMBERS = (pa.int64(), pa.float64(), pa.int8(), pa.uint8(), pa.int16(), pa.int32(), pa.float32())
 TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
@@ -70,11 +71,20 @@ def from_arrow(
     table: Any, names: list[str], decimal: str | None = None, booleans: list[str] = BOOLEAN_LABELS
 ) -> Table:
     """`booleans` are the labels that false and true stand for."""
+    limits.require_shape(*table.shape)
+    runs = [(kind, len(list(run))) for kind, run in groupby(table.schema.types)]
+    if len(runs) == 1 and _is_one_matrix(table) and are_named(names):
+        matrix = _matrix(table)
+        if (small := narrow(matrix)) is not None:
+            return from_array(small, names)
+        if (np.floor(matrix[:GLANCE]) < matrix[:GLANCE]).any(axis=0).mean() > 0.5:  # else most may be bytes
+            return from_array(matrix, names)
+        del matrix
 
     def columns() -> Iterator[Column]:
         width, start = 8 * PIECE_CELLS // max(1, table.num_rows), 0
-        for kind, run in groupby(table.schema.types):
-            end = start + len(list(run))
+        for kind, count in runs:
+            end = start + count
             together = kind in PLAIN_NUMBERS and min(width, end - start) >= FEW_COLUMNS and table.num_rows
             for first in range(start, end, width if together else 1):
                 if together:
@@ -86,12 +96,23 @@ def from_arrow(
     return assemble(names, table.num_rows, columns())
 
 
+def _is_one_matrix(table: Any) -> bool:
+    """Whether columns of one type are best taken at once: if that is their only copy, or a modest one."""
+    kind, (n_rows, n_columns) = table.field(0).type, table.shape
+    is_modest = kind in PLAIN_NUMBERS and n_columns >= FEW_COLUMNS and n_rows * n_columns <= BLOCK_CELLS
+    return bool(n_rows) and (kind == pa.float64() or is_modest)
+
+
+def _matrix(piece: Any) -> Array:
+    try:
+        return np.asarray(piece.to_tensor(row_major=False).to_numpy())
+    except pa.ArrowTypeError:  # there are missing cells, so it must be floats
+        return np.asarray(piece.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
 def _block(piece: Any, names: list[str]) -> Iterable[Column]:
     """Columns of one numeric type, converted at once because a call for each costs more than its cells."""
-    try:
-        block = piece.to_tensor(row_major=False).to_numpy()
-    except pa.ArrowTypeError:  # there are missing cells, so the block must be floats
-        block = piece.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    block = _matrix(piece)
     if pa.types.is_integer(piece.field(0).type) and _has_long_ids(block):
         return map(_column, names, piece.columns)
     return block_columns(block)
@@ -143,13 +164,10 @@ def _numbers(cells: Any) -> Array:
 
 def _without_index(table: Any) -> Table:
     """pandas writes its index last, under a name of its own if it had none."""
-    names = table.column_names
+    names = table.schema.names
     if "__index_level_0__" in names:
         order = sorted(range(len(names)), key=lambda place: names[place] != "__index_level_0__")
         table, names = table.select(order), [names[place] for place in order]
-    if set(table.schema.types) == {pa.float64()} and table.num_rows and are_named(names):
-        limits.require_shape(*table.shape)
-        return from_array(table.to_tensor(null_to_nan=True, row_major=False).to_numpy(), names)  # one copy
     return from_arrow(table, names)
 
 

@@ -258,3 +258,11 @@ def test_an_arrow_file_of_floats_does_not_follow_its_file(compression, tmp_path)
     table = read(path)
     path.write_bytes(b"")
     assert content(table) == {"a": [0.5, None, 2], "b": [1, 0, 1]}
+
+
+@pytest.mark.parametrize(("width", "last"), [(40, 1000), (8, 0.5)])
+def test_binary_columns_stay_bytes_beside_another_of_their_type(width, last):
+    cells = np.column_stack([np.eye(width, dtype=int), np.full(width, last)])
+    table = as_table(pa.table({f"v{at}": column for at, column in enumerate(cells.T)}))
+    assert np.array_equal(table.numbers(), cells)
+    assert table.is_small.tolist() == [True] * width + [False]
