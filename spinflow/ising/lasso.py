@@ -23,6 +23,7 @@ WIDE_PATH_END = 1e-2  # with fewer rows than neighbours
 SMALLEST_LAMBDA_MAX = 1e-9  # for a node that is exactly uncorrelated with all others
 PATH_SLACK = 8  # times the tolerance: still within 1e-6, and a step fewer at most lambdas
 FOLD_SLACK = 100  # the fits on folds only place the minimum
+_GRID, _WIDE_GRID = np.geomspace(1, [PATH_END, WIDE_PATH_END], PATH_LENGTH).T
 
 CV_STRIDE = 5  # lambdas between looks at the held-out deviance
 CV_PATIENCE = 5  # a node is done this many lambdas past its best one...
@@ -127,9 +128,9 @@ def _with_lambdas(paths: Paths, lambdas: Floats) -> Paths:
 
 def _grids(sample: Sample, start: Paths) -> Floats:
     entries = np.abs(start.gradient) / np.where(start.scales > 0, start.scales, np.inf)
-    ends = np.where(sample.sizes[start.nodes] < len(sample.nodes) - 1, WIDE_PATH_END, PATH_END)
-    tops = entries.max(axis=1, initial=SMALLEST_LAMBDA_MAX)
-    return np.asarray(tops[:, None] * ends[:, None] ** np.linspace(0, 1, PATH_LENGTH))
+    wide = sample.sizes[start.nodes, None] < len(sample.nodes) - 1
+    tops = entries.max(axis=1, initial=SMALLEST_LAMBDA_MAX, keepdims=True)
+    return np.asarray(tops * np.where(wide, _WIDE_GRID, _GRID))
 
 
 def _best(lambdas: Floats, criteria: Floats) -> Floats:
