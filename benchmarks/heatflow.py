@@ -178,7 +178,7 @@ def large():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         seconds, coefficients, peak = pool.submit(large_fit).result()
     x, y, _, beta = large_problem()
-    [peer] = ask_peers([{"x": x, "y": y, "size": 50}])
+    [peer] = ask_peers([{"x": x, "y": y, "size": 50, "family": "gaussian"}])
 
     def row(name, time_taken, found, memory):
         return {

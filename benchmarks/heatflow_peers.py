@@ -88,12 +88,13 @@ def compare_paths(stored):
 
 def cross_validate(stored):
     """adelie's cross-validated group lasso with its defaults, and the fit at the lambda that it chose."""
-    x, y = np.asfortranarray(stored["x"]), stored["y"]
+    x, y = np.asfortranarray(stored["x"]), stored["y"].astype(float)
+    family = getattr(adelie.glm, str(stored["family"]))
     options = {"groups": np.arange(0, x.shape[1], int(stored["size"])), "progress_bar": False}
     start = time.perf_counter()
-    tuned = adelie.cv_grpnet(x, adelie.glm.gaussian(y), seed=0, **options)
+    tuned = adelie.cv_grpnet(x, family(y), seed=0, **options)
     path = tuned.lmdas[: tuned.best_idx + 1]
-    state = adelie.grpnet(x, adelie.glm.gaussian(y), lmda_path=path, early_exit=False, **options)
+    state = adelie.grpnet(x, family(y), lmda_path=path, early_exit=False, **options)
     return {
         "seconds": time.perf_counter() - start,
         "coefficients": state.betas[-1].toarray().ravel().tolist(),

@@ -6,7 +6,7 @@ No default or constant of spinflow was chosen on these inputs.
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -126,22 +126,19 @@ def regression_cases(large):
     graph = sbm(sizes, 0.5, 0.2 / p, 7)
     edges = {"kind": "edges", "edges": [edge.model_dump() for edge in edge_list(graph)]}
     groups = {"kind": "groups", "groups": {f"g{j}": graph.names[j : j + BLOCK] for j in range(0, p, BLOCK)}}
-    peers = ask_peers([{"x": x, "y": y, "size": size} for size in (1, BLOCK, 1, BLOCK)])[2:]  # the warm runs
+
+    @cache
+    def adelie_seconds(size, family):
+        problem = {"x": x, "y": targets.get(family, y), "size": size, "family": family}
+        return ask_peers([problem, problem])[1]["seconds"]  # the warm run
 
     def case(feature, **options):
-        table = tables.from_array(
-            np.column_stack([x, targets.get(options.get("family"), y)]), [*graph.names, "y"]
-        )
+        family = options["family"] if options.get("family") in targets else "gaussian"  # adelie has no Huber
+        table = tables.from_array(np.column_stack([x, targets.get(family, y)]), [*graph.names, "y"])
         grouped = options.get("model") != "lasso"
-        baseline = f"adelie, tuned {'group ' * grouped}lasso"
-        return Case(
-            feature,
-            f"{n:,} x {p:,}",
-            options | {"target": "y"},
-            baseline,
-            lambda: peers[grouped]["seconds"],
-            table,
-        )
+        baseline = f"adelie, tuned {family} {'group ' * grouped}lasso"
+        seconds = partial(adelie_seconds, BLOCK if grouped else 1, family)
+        return Case(feature, f"{n:,} x {p:,}", options | {"target": "y"}, baseline, seconds, table)
 
     yield case("lasso", model="lasso")
     yield case("group lasso", model="group_lasso", graph=groups)

@@ -1,8 +1,7 @@
 """Rows of data as the solver sees them: imputed, standardised, and laid out variable by variable."""
 
-import operator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,14 +9,14 @@ from scipy import linalg, sparse
 
 from spinflow.arrays import Floats, Ints
 from spinflow.heatflow import products
+from spinflow.heatflow.gram import Gram
 from spinflow.heatflow.losses import Loss
-from spinflow.matrices import Matrix, dense, row_squares
+from spinflow.matrices import Matrix, row_squares
 
 CONSTANT_BELOW = 1e-12  # a spread this small, relative to the mean, is rounding
 FEW = 16  # vectors, past which BLAS multiplies faster than one plain pass
 MAX_COMPRESSED = 2000  # variables
 MAX_NARROW = 512  # variables
-GRAM_ROWS = 2048  # that are scaled at once
 
 
 def filled(x: Matrix, fill: Floats) -> Matrix:
@@ -107,6 +106,8 @@ class Design:
     y: Floats
     weights: Floats
     """Positive, and summing to 1."""
+    gram: Gram | None = None
+    """Under a quadratic loss, where `compact` found it worth having."""
 
     def predictor(self, beta: Floats, gamma: Floats) -> Floats:
         """The linear predictor of one solution, or of one in each row."""
@@ -122,67 +123,24 @@ class Design:
     def for_kernels(self) -> products.Columns:
         return products.Columns.of(self.columns)
 
-    def compact(self, loss: Loss) -> "Design":
-        """The smallest design at hand that has the same loss for every beta and gamma."""
-        return (loss.quadratic and self._square) or self
-
     @property
     def narrow(self) -> bool:
         """Whether a Gram matrix of all the variables beats choosing among them."""
         return bool(self.columns.shape[0] <= min(len(self.y), MAX_NARROW))
 
-    @cached_property
-    def baseline(self) -> Floats:
-        """The least-squares gamma at beta = 0."""
-        weighted = self.free * self.weights
-        return np.linalg.solve(weighted @ self.free.T, weighted @ self.y).astype(float)
-
-    @cached_property
-    def gram(self) -> Floats:
-        """The weighted products of the columns, the unpenalised variables, and y.
-
-        The `baseline` fit is taken from y, or a large mean would swamp the rest.
-        """
-        others = np.vstack([self.free, self.y - self.baseline @ self.free])
-        return weighted_gram(self.columns, others, self.weights)
-
-    @cached_property
-    def partial_gram(self) -> Floats:
-        """That of the columns alone, with the unpenalised variables projected out."""
-        own, free = slice(self.columns.shape[0]), slice(self.columns.shape[0], -1)
-        along = self.gram[free, own]
-        return np.asarray(self.gram[own, own] - along.T @ np.linalg.solve(self.gram[free, free], along))
-
-    @cached_property
-    def _square(self) -> "Design | None":
-        """For a tall design, a square one with the same sums of squares."""
+    def compact(self, loss: Loss) -> "Design":
+        """The cheapest design at hand that has the same loss for every beta and gamma."""
+        if not loss.quadratic or self.gram is not None:
+            return self
         size, n_rows = self.columns.shape
-        if n_rows < 4 * (size + len(self.free)) or size > MAX_COMPRESSED:
-            return None
-        gram = self.gram
-        scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-        factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / scale / scale[:, None], lower=True)
-        square = np.empty((len(gram), rank))
-        square[pivots - 1] = np.tril(factor)[:, :rank]
-        square *= scale[:, None] * np.sqrt(rank)
-        y = square[-1] + self.baseline @ square[size:-1]
-        return Design(square[:size], square[size:-1], y, np.full(rank, 1 / rank))
-
-
-def weighted_gram(columns: Matrix, others: Floats, weights: Floats) -> Floats:
-    """The weighted products of the rows of `columns`, and then of `others`, with each other."""
-    root = np.sqrt(weights)
-    if sparse.issparse(columns):
-        scaled = sparse.vstack([columns, others]) * root
-        return dense(scaled @ scaled.T)
-
-    def product(start: int) -> Floats:
-        rows = slice(start, start + GRAM_ROWS)
-        scaled = np.concatenate([columns[:, rows], others[:, rows]])
-        scaled *= root[rows]
-        return np.asarray(scaled @ scaled.T)
-
-    return reduce(operator.iadd, map(product, range(0, len(root), GRAM_ROWS)))
+        tall = n_rows >= 4 * (size + len(self.free)) and size <= MAX_COMPRESSED
+        if not (tall or self.narrow):
+            return self
+        gram = Gram.of(self.columns, self.free, self.y, self.weights)
+        if not tall:
+            return replace(self, gram=gram)
+        columns, free, y = gram.square_root()
+        return Design(columns, free, y, np.full(len(y), 1 / len(y)), gram)
 
 
 def independent_rows(free: Floats, weights: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Folds:
     """
 
     def __init__(self, data: Data, weights: Floats, settings: Settings) -> None:
-        self._weights, self._time_order = weights, settings.time_order
+        self.weights, self._time_order = weights, settings.time_order
         self._units = np.rint(weights).astype(np.int64) if data.counts else (weights > 0).astype(np.int64)
         self._total = int(self._units.sum())
         self._labels: Ints | None = None
@@ -43,9 +43,9 @@ class Folds:
 
     def held_out(self, fold: int) -> Floats:
         if self._labels is not None:
-            return np.asarray(self._weights * (self._labels == fold))
+            return np.asarray(self.weights * (self._labels == fold))
         held = self._among_first(self._ends, fold) - self._among_first(self._ends - self._units, fold)
-        return np.asarray(self._weights / np.maximum(self._units, 1) * held)
+        return np.asarray(self.weights / np.maximum(self._units, 1) * held)
 
     def _among_first(self, number: Ints, fold: int) -> Ints:
         """How many of the first `number` observations the fold holds."""

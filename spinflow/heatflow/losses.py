@@ -18,6 +18,7 @@ from spinflow.jit import inner, kernel
 
 MAX_LOG_MEAN = 300.0  # keeps exp, and sums of it, finite
 GAUSSIAN, HUBER, BINOMIAL, POISSON = range(4)
+_LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)  # lgamma would take most of a Poisson fit's time
 
 
 @inner
@@ -29,7 +30,8 @@ def terms(code: int, limit: float, y: float, f: float) -> tuple[float, float, fl
         return max(-sign * f, 0.0) + math.log1p(odds), sign * miss, odds / (1 + odds) ** 2
     if code == POISSON:
         mean = math.exp(min(f, MAX_LOG_MEAN))
-        return mean - y * f + math.lgamma(y + 1), y - mean, mean
+        listed = 0 <= y < len(_LOG_FACTORIALS) and y == int(y)
+        return mean - y * f + (_LOG_FACTORIALS[int(y)] if listed else math.lgamma(y + 1)), y - mean, mean
     size = abs(y - f)
     if (
         code == HUBER and size > limit

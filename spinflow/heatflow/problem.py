@@ -4,7 +4,6 @@ A fold's problem sees its own rows alone: means, scales, the estimated graph and
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -33,9 +32,7 @@ class Problem:
     def __init__(
         self, data: Data, weights: Floats, graph: GraphSource | Flow, settings: Settings, progress: Progress
     ) -> None:
-        self.data, self.settings, self._source, self._progress = data, settings, graph, progress
-        self.graph_converged = True
-        """False once `flow` has estimated a graph and stopped short."""
+        self.data, self.settings, self._progress = data, settings, progress
         self.n_samples = effective_size(weights, data.counts)
         self.unpenalized = np.unique(np.array(data.unpenalized, np.int64))
         self.penalized = np.setdiff1d(np.arange(data.x.shape[1]), self.unpenalized)
@@ -48,6 +45,9 @@ class Problem:
         columns, free = self._split(columns)
         self._basis = independent_rows(free, shares)
         self.design = Design(columns, self._basis @ free, data.y[rows], shares)
+        self.flow, self.graph_converged = self._flow(graph)
+        self.loss = self._loss()
+        self.compact = self.design.compact(self.loss)
 
     def design_of(self, weights: Floats) -> Design:
         """Other rows, transformed as the training rows were. Their weights are left as given."""
@@ -69,36 +69,32 @@ class Problem:
         coefficients = coefficients * self.scaling.factor + 0.0  # which turns -0.0 into 0.0
         return coefficients, float(free[len(self.unpenalized) :].sum() - coefficients @ self.scaling.centre)
 
-    @property
-    def estimates_graph(self) -> bool:
-        return isinstance(self._source, Estimator) and self.settings.model != "lasso"
+    def _flow(self, source: GraphSource | Flow) -> tuple[Flow, bool]:
+        """The heat flow on the penalised variables, and whether its graph's estimate, if any, converged.
 
-    @cached_property
-    def flow(self) -> Flow:
-        """The heat flow on the penalised variables. The two lassos are its t = 0, under their own ties."""
-        source, settings, ties = self._source, self.settings, self.ties
+        The two lassos are its t = 0, under their own ties.
+        """
+        settings, ties, design = self.settings, self.ties, self.design
         if isinstance(source, Flow):
-            return source
+            return source, True
         if isinstance(source, Endpoints):
-            return EndpointFlow(self._on_penalized(source.counts), ties)
+            return EndpointFlow(self._on_penalized(source.counts), ties), True
         if settings.model == "lasso":
-            return flow_on(cliques(ties), ties)
+            return flow_on(cliques(ties), ties), True
         if isinstance(source, Estimator):
-            columns, weights = self.design.columns, self.design.weights
-            graph, self.graph_converged = source.estimate(columns, weights, self.n_samples, self._progress)
+            graph, converged = source.estimate(design.columns, design.weights, self.n_samples, self._progress)
         else:
-            graph = self._on_penalized(source)
+            graph, converged = self._on_penalized(source), True
         if settings.model == "group_lasso":
-            return flow_on(graph, merged(spectral_clusters(graph, settings.n_groups), ties))
+            return flow_on(graph, merged(spectral_clusters(graph, settings.n_groups), ties)), converged
         if ties.max() + 1 < len(ties):
             graph = graph.maximum(cliques(ties) * (graph.data.max() if graph.nnz else 1.0))
-        return flow_on(graph, ties, settings.kernel, settings.walks, settings.seed)
+        return flow_on(graph, ties, settings.kernel, settings.walks, settings.seed), converged
 
     def _on_penalized(self, matrix: Matrix) -> Matrix:
         return sparse.csr_array(matrix, dtype=np.float64)[self.penalized][:, self.penalized]
 
-    @cached_property
-    def loss(self) -> Loss:
+    def _loss(self) -> Loss:
         loss = FAMILIES[self.settings.family]()
         if self.settings.huber_delta is not None:
             return replace(loss, scale=self.settings.huber_delta / Huber.TUNING)

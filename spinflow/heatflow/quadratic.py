@@ -92,12 +92,12 @@ class _SparseColumns:
 class Quadratic:
     """The Hessian for given curvatures of the rows, with the unpenalised coefficients minimised out.
 
-    The working set only grows, and what was computed for its older blocks is kept. A caller that
-    has H for the `whole` design may give it.
+    The working set only grows, and what was computed for its older blocks is kept.
     """
 
-    def __init__(self, design: Design, penalty: Penalty, curvature: Floats, whole: Floats | None) -> None:
-        self.penalty, self.curvature, self._whole = penalty, curvature, whole
+    def __init__(self, design: Design, penalty: Penalty, curvature: Floats) -> None:
+        self.penalty, self.curvature = penalty, curvature
+        self._whole = None if design.gram is None else design.gram.partial
         root = np.sqrt(curvature)
         scaled = design.free * root
         whiten = np.linalg.inv(np.linalg.cholesky(scaled @ scaled.T))

@@ -5,7 +5,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from spinflow.arrays import Floats, Ints
-from spinflow.heatflow.design import Design, weighted_gram
+from spinflow.heatflow.design import Design
+from spinflow.heatflow.gram import weighted_gram
 from spinflow.heatflow.losses import Loss
 from spinflow.matrices import row_squares
 from spinflow.progress import Progress
@@ -24,11 +25,10 @@ def ridge_fit(
     """
     free, y, weights = design.free, design.y, design.weights
     size, ridge = len(kept), np.concatenate([ridge, np.zeros(len(free))])
-    if loss.quadratic and design.narrow:  # then one Gram matrix serves every refit
-        chosen = np.concatenate([kept, design.columns.shape[0] + np.arange(len(free))])
-        rows = design.gram[chosen]
-        point = _solve(rows[:, chosen], ridge + DAMPING, rows[:, -1])
-        point[size:] += design.baseline
+    if design.gram is not None and size <= DIRECT_UP_TO:
+        gram, pull = design.gram.normal_equations(kept)
+        point = _solve(gram, ridge + DAMPING, pull)
+        point[size:] += design.gram.baseline
         return point, True
     columns = design.columns[kept]
 

@@ -70,7 +70,7 @@ class Solver:
         self._trail = null_point(design, loss).take(np.zeros(2, np.int64))
         self._norms: Floats | None = None
         """Of the last solution's certificate."""
-        cheap = loss.quadratic or design.columns.shape[0] ** 2 * len(design.y) <= CHEAP_GRAM
+        cheap = design.gram is not None or design.columns.shape[0] ** 2 * len(design.y) <= CHEAP_GRAM
         self._all_at_once = design.narrow and cheap
         self._renew(self._trail.predictor[-1])
 
@@ -129,8 +129,7 @@ class Solver:
         """Start a new quadratic model, with the curvature at this predictor."""
         design = self.design
         curvature = floored(self.loss.terms(design.y, predictor)[2] * design.weights, design.weights)
-        gram = design.partial_gram if self._all_at_once and self.loss.quadratic else None
-        self._model, self._patience = Quadratic(design, self.penalty, curvature, gram), PATIENCE
+        self._model, self._patience = Quadratic(design, self.penalty, curvature), PATIENCE
 
     def _advance(
         self,

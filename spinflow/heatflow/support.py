@@ -55,7 +55,7 @@ class Refitter:
     def __init__(
         self, problem: Problem, t: float, lambda_: float, beta: Floats, gamma: Floats, heat_time: float
     ) -> None:
-        self._loss, self._design = problem.loss, problem.design.compact(problem.loss)
+        self._loss, self._design = problem.loss, problem.compact
         self._beta, self._gamma = beta, gamma
         eta, ridge = problem.flow.penalty(t).weights(beta)
         eta = eta if heat_time == t else problem.flow.penalty(heat_time).weights(beta)[0]

@@ -43,7 +43,7 @@ def grid_for(n_rows: int, n_variables: int, model: str) -> Grid:
 
 def largest_lambda(problem: Problem, t: float, progress: Progress) -> float:
     progress(0.0)
-    return max(lambda_max(problem.design, problem.loss, problem.flow.penalty(t)), 1e-100)
+    return max(lambda_max(problem.compact, problem.loss, problem.flow.penalty(t)), 1e-100)
 
 
 def score_path(
@@ -59,7 +59,7 @@ def score_path(
 
     Returns each lambda's `error_sums`, beta and gamma; how many were reached; and whether all converged.
     """
-    loss, fixed, train = problem.loss, problem.settings.lambda_, problem.design
+    loss, fixed, train = problem.loss, problem.settings.lambda_, problem.compact
     floor, held_out_floor = loss.least(train.y) @ train.weights, loss.least(held_out.y) @ held_out.weights
     solver, lambdas = Solver(train, loss, problem.flow.rough_penalty(t)), grid.lambdas(top, fixed)
     may_stop = fixed is None and not (loss.quadratic and 2 * len(problem.penalized) < problem.n_samples)
@@ -92,9 +92,16 @@ def _coefficients(path: list[Solution]) -> tuple[Floats, Floats]:
     return np.array([solution.beta for solution in path]), np.array([solution.gamma for solution in path])
 
 
-def stacked(paths: list[dict[str, Array]]) -> dict[str, Array]:
-    """One fold's part of the surface, from its `score_path` at each time."""
-    return {name: np.array([path[name] for path in paths]) for name in paths[0]}
+def depth(limits: list[dict[str, Array]]) -> int:
+    """How many lambdas are worth trying between t = 0 and infinity, from each fold's paths at those two."""
+    return int(np.nanargmin(_curves(limits, 1.0)[0], axis=1).max()) + 1 + PAST_LIMITS
+
+
+def _curves(folds: list[dict[str, Array]], n_samples: float) -> tuple[Floats, Floats]:
+    errors, standard_errors = mean_errors(np.sum([fold["sums"] for fold in folds], axis=0), n_samples)
+    reached = np.median([fold["reached"] for fold in folds], axis=0)
+    errors[np.arange(errors.shape[1]) >= reached[:, None]] = np.nan
+    return errors, standard_errors
 
 
 @dataclass(frozen=True)
@@ -108,19 +115,12 @@ class Surface:
 
     @classmethod
     def of(cls, times: Floats, lambdas: Floats, folds: list[dict[str, Array]], n_samples: float) -> Self:
-        """From each fold's `stacked` paths."""
-        errors, standard_errors = mean_errors(np.sum([fold["sums"] for fold in folds], axis=0), n_samples)
-        reached = np.median([fold["reached"] for fold in folds], axis=0)
-        errors[np.arange(errors.shape[1]) >= reached[:, None]] = np.nan
-        return cls(times, lambdas, errors, standard_errors)
+        """From each fold's `score_path`, stacked over the times."""
+        return cls(times, lambdas, *_curves(folds, n_samples))
 
     def best(self) -> tuple[int, int]:
         row, column = np.unravel_index(np.nanargmin(self.errors), self.errors.shape)
         return int(row), int(column)
-
-    def depth(self) -> int:
-        """How many lambdas are worth trying at the times between these."""
-        return int(np.nanargmin(self.errors, axis=1).max()) + 1 + PAST_LIMITS
 
     def still_falling(self) -> bool:
         """Whether the best lambda is the grid's last, and clearly better than the one before."""

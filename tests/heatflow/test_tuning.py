@@ -122,7 +122,7 @@ def test_a_folds_graph_scale_and_fit_ignore_its_held_out_rows():
 
     def first_fold(x, y):
         job = fitting._Fitting(Data(x, y, folds=folds), Correlation(), settings, silent, None)
-        return tuning.score_path(*job._fold(0, silent), job.grid, 0.3, 0.1, None, silent)
+        return tuning.score_path(*job.validation.fold(0, silent), job.grid, 0.3, 0.1, None, silent)
 
     before = first_fold(x, y)
     x[folds == 0], y[folds == 0] = 50 * x[folds == 0, :1], 1000
