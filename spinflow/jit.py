@@ -26,9 +26,17 @@ def kernel(signature: Any = None) -> Callable[[Function], Function]:
     return cast(Callable[[Function], Function], decorator)
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, **options: bool) -> Function:
     """A kernel for other kernels that allocates nothing, and so need not count references to arrays.
 
     Counting them, for each array of each tuple in each call, would take most of a small problem's time.
     """
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS, **options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """An `inner` kernel that both solvers call.
+
+    Otherwise the one that is imported first would lend the other its copy, which may round differently.
+    """
+    return inner(function, forceinline=True)

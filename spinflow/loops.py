@@ -1,10 +1,10 @@
 """Vector operations for kernels. NumPy's own would allocate, and compile far more slowly."""
 
 from spinflow.arrays import Array, Floats
-from spinflow.jit import inner
+from spinflow.jit import inlined
 
 
-@inner
+@inlined
 def dot(left: Floats, right: Array) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -12,25 +12,25 @@ def dot(left: Floats, right: Array) -> float:
     return total
 
 
-@inner
+@inlined
 def add_scaled(target: Floats, factor: float, source: Array) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@inner
+@inlined
 def copy(source: Floats, target: Floats) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@inner
+@inlined
 def fill(target: Floats, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
 
 
-@inner
+@inlined
 def dots(rows: Array, vector: Floats, out: Floats) -> None:
     """out = rows @ vector. Taking four rows at a time reads the vector a quarter as often."""
     whole = len(out) - len(out) % 4
@@ -47,7 +47,7 @@ def dots(rows: Array, vector: Floats, out: Floats) -> None:
         out[j] = dot(rows[j], vector)
 
 
-@inner
+@inlined
 def subtract_rows(target: Floats, factors: Floats, rows: Array) -> None:
     """target -= factors @ rows, likewise."""
     whole = len(factors) - len(factors) % 4
