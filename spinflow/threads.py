@@ -1,11 +1,11 @@
 """One budget of threads, shared by the kernels and BLAS."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
@@ -16,7 +16,14 @@ from spinflow.progress import Progress, silent
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_budget: ContextVar[int | None] = ContextVar("budget", default=None)
+
+class _Team(NamedTuple):
+    threads: int | None
+    pool: ThreadPoolExecutor | None = None
+
+
+_UNLIMITED, _ALONE = _Team(None), _Team(1)
+_team = ContextVar("team", default=_UNLIMITED)
 
 
 @cache
@@ -32,7 +39,7 @@ def _blas() -> Any:
 
 def budget() -> int:
     """How many threads the caller may use."""
-    return _budget.get() or available()
+    return _team.get().threads or available()
 
 
 @contextmanager
@@ -41,17 +48,21 @@ def limit(threads: int | None = None) -> Iterator[None]:
 
     Work is split by `map` alone, in pieces that do not depend on the budget, so neither do the numbers.
     """
-    token = _budget.set(threads or budget())
-    try:
-        with _blas().limit(limits=1):
+    threads = threads or budget()
+    # The pool starts its threads when they are needed, and leaves none behind to trouble a fork.
+    with (
+        _blas().limit(limits=1),
+        ThreadPoolExecutor(threads, initializer=_team.set, initargs=(_ALONE,)) as pool,
+    ):
+        token = _team.set(_Team(threads, pool))
+        try:
             yield
-    finally:
-        _budget.reset(token)
+        finally:
+            _team.reset(token)
 
 
 def map(work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent) -> list[Outcome]:
     """Apply `work` to each item, in order, on the budget's threads. Inside `work` the budget is one."""
-    threads = min(budget(), len(items))
 
     def collect(outcomes: Iterator[Outcome]) -> list[Outcome]:
         done = []
@@ -60,12 +71,13 @@ def map(work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progre
             progress(len(done) / len(items))
         return done
 
-    if threads <= 1:
+    if min(budget(), len(items)) <= 1:
         return collect(work(item) for item in items)
-    # The pool lives for one call, because threads do not survive the worker's fork.
-    pool = ThreadPoolExecutor(threads, initializer=_budget.set, initargs=(1,))
-    with limit():
-        try:
-            return collect(pool.map(work, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    if (pool := _team.get().pool) is None:
+        with limit():
+            return map(work, items, progress)
+    futures = [pool.submit(work, item) for item in items]
+    try:
+        return collect(future.result() for future in futures)
+    finally:
+        wait([future for future in futures if not future.cancel()])

@@ -21,6 +21,7 @@ from spinflow.progress import Progress, silent
 Outcome = TypeVar("Outcome")
 
 BATCH_WORK = 400_000  # about a few milliseconds: hides the cost of Python and of starting a thread
+EVENLY = 4  # several batches come in multiples of this, so that no thread is left with the last alone
 ROUNDING = 1e-9  # relative error of a sum of weights
 
 
@@ -231,7 +232,8 @@ def _map_batches(
     work: Callable[[Ints], Outcome], items: Ints, cost: int, progress: Progress
 ) -> list[Outcome]:
     """Apply `work` to even batches of items, of which there is at least one."""
-    count = max(min(len(items) * cost // BATCH_WORK + 1, len(items)), 1)
+    count = len(items) * cost // BATCH_WORK + 1
+    count = max(min(count + -count % EVENLY * (count > 1), len(items)), 1)
     batches = [
         items[index * len(items) // count : (index + 1) * len(items) // count] for index in range(count)
     ]
