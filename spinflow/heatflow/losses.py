@@ -33,9 +33,8 @@ def terms(code: int, limit: float, y: float, f: float) -> tuple[float, float, fl
         listed = 0 <= y < len(_LOG_FACTORIALS) and y == int(y)
         return mean - y * f + (_LOG_FACTORIALS[int(y)] if listed else math.lgamma(y + 1)), y - mean, mean
     size = abs(y - f)
-    if (
-        code == HUBER and size > limit
-    ):  # there is no curvature here, but a little keeps Newton's steps bounded
+    if code == HUBER and size > limit:
+        # There is no curvature here, but a little keeps Newton's steps bounded.
         return limit * (size - 0.5 * limit), math.copysign(limit, y - f), 0.02 * limit / size
     return 0.5 * size * size, y - f, 1.0
 

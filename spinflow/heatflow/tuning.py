@@ -92,15 +92,15 @@ def _coefficients(path: list[Solution]) -> tuple[Floats, Floats]:
     return np.array([solution.beta for solution in path]), np.array([solution.gamma for solution in path])
 
 
-def depth(limits: list[dict[str, Array]]) -> int:
-    """How many lambdas are worth trying between t = 0 and infinity, from each fold's paths at those two."""
-    return int(np.nanargmin(_curves(limits, 1.0)[0], axis=1).max()) + 1 + PAST_LIMITS
+def best_step(folds: list[dict[str, Array]]) -> int:
+    """The place of the best lambda, from each fold's path at one time."""
+    return int(np.nanargmin(_curves(folds, 1.0)[0]))
 
 
 def _curves(folds: list[dict[str, Array]], n_samples: float) -> tuple[Floats, Floats]:
     errors, standard_errors = mean_errors(np.sum([fold["sums"] for fold in folds], axis=0), n_samples)
     reached = np.median([fold["reached"] for fold in folds], axis=0)
-    errors[np.arange(errors.shape[1]) >= reached[:, None]] = np.nan
+    errors[np.arange(errors.shape[-1]) >= np.expand_dims(reached, -1)] = np.nan
     return errors, standard_errors
 
 

@@ -1,6 +1,6 @@
 """Cross-validation's work: each fold's paths, and later its cuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -59,17 +59,19 @@ class Validation:
         """The same in this process, where the two limits can go first and show how far the others need go."""
         count, here = self.folds.count, self._schedule.here
         folds = here([partial(self.fold, index) for index in range(count)], 0.05, 0.1)
+        found: dict[int, list[Arrays]] = {}
 
-        def paths(rows: list[int], depth: int | None, start: float, end: float) -> list[Arrays]:
+        def follow(rows: Sequence[int], depth: int | None, start: float, end: float) -> None:
             jobs = [_path(fold, grid, times[row], tops[row], depth) for row in rows for fold in folds]
-            return here(jobs, start, end)
+            paths = here(jobs, start, end)
+            found.update({row: paths[count * place : count * (place + 1)] for place, row in enumerate(rows)})
 
-        def by_fold(paths: list[Arrays]) -> list[Arrays]:
-            return [_stacked(paths[index::count]) for index in range(count)]
-
-        outer = paths([0, -1], None, 0.1, 0.35)
-        inner = paths(list(range(1, len(times) - 1)), tuning.depth(by_fold(outer)), 0.35, 0.75)
-        return by_fold([*outer[:count], *inner, *outer[count:]])
+        inner = range(1, len(times) - 1)
+        follow([0, len(times) - 1], None, 0.1, 0.35)
+        last = max(map(tuning.best_step, found.values())) + tuning.PAST_LIMITS
+        follow(inner, last + 1, 0.35, 0.7)
+        follow([row for row in inner if tuning.best_step(found[row]) == last], None, 0.7, 0.75)
+        return [_stacked([found[row][index] for row in sorted(found)]) for index in range(count)]
 
     def cuts(
         self,

@@ -40,9 +40,7 @@ class Paths(NamedTuple):
     nodes: Ints  # (b,)
     scales: Floats  # (b, p): what multiplies lambda
     lambdas: Floats  # (b, L), falling evenly in the logarithm
-    edge_costs: (
-        Floats  # (b,): a neighbour's cost in the criterion; zero solves every lambda and keeps the last
-    )
+    edge_costs: Floats  # (b,): of a neighbour in the criterion; zero solves all lambdas and keeps the last
     tolerances: Floats  # (b,)
     theta: Floats  # (b, p): the start, then the fit that was kept
     gradient: Floats  # (b, p): the loss's at the start, then at the last fit

@@ -7,6 +7,7 @@ from sklearn.linear_model import Lasso
 
 from spinflow import threads
 from spinflow.graphs.estimate import Correlation
+from spinflow.graphs.generators import grid
 from spinflow.heatflow import fitting, inputs, ridge, tuning
 from spinflow.heatflow.clusters import cliques
 from spinflow.heatflow.design import Design
@@ -114,6 +115,16 @@ def test_shortened_curves_are_the_start_of_the_full_ones_and_hold_their_best(noi
     assert not shown[1:-1, -1].any()
     assert short.errors[shown] == pytest.approx(full.errors[shown], rel=1e-3)
     assert short.best() == full.best()
+
+
+def test_a_curve_that_is_still_falling_is_not_shortened(monkeypatch):
+    random, chain = np.random.default_rng(18), grid(100, 1).adjacency
+    x = random.standard_normal((50, 100))
+    data = Data(x, x[:, :12] @ random.choice([-1, 1], 12) + random.standard_normal(50))
+    surface = fit(data, chain, Settings(threshold=False)).surface
+    assert surface.best()[1] > np.nanargmin(surface.errors[[0, -1]], axis=1).max() + tuning.PAST_LIMITS
+    monkeypatch.setattr(tuning, "PAST_LIMITS", 100)
+    assert surface.best() == fit(data, chain, Settings(threshold=False)).surface.best()
 
 
 def test_a_folds_graph_scale_and_fit_ignore_its_held_out_rows():

@@ -13,7 +13,7 @@ from spinflow.ising.products import weighted_ones
 from spinflow.ising.settings import Settings
 from spinflow.simulation.ising import sample_ising
 from tests.ising import reference
-from tests.ising.reference import factor_data, grid_data
+from tests.ising.reference import factor_data, grid_data, independent_data
 
 CASES = {
     "grid": (lambda: grid_data(5, 1000)[0], 0.05),
@@ -55,6 +55,16 @@ def test_fixed_lambda_is_optimal_and_matches_another_solver(case, fields):
         theta, field, _ = reference.solve_node(spins, node, lambda_, field=fields)
         np.testing.assert_allclose(network.coefficients.toarray()[node], theta, atol=1e-4)
         assert network.fields[node] == pytest.approx(field, abs=1e-4)
+
+
+@pytest.mark.parametrize("p", [8, 9, 33, 70])
+def test_rows_that_repeat_collapse_rightly_on_many_variables(p):
+    distinct = independent_data(400, p)
+    twins = distinct[:p] * (1 - 2 * np.eye(p, dtype=np.int8))  # each differs from another row in one cell
+    spins = np.tile(np.vstack([distinct, twins]), (4, 1))
+    network = fit(spins, None, Settings("fixed", 1e-5))
+    assert network.coefficients.nnz > 0.95 * p * (p - 1)
+    assert worst_violation(spins, network) < 1e-6
 
 
 def test_fixed_lambda_matches_liblinear():
