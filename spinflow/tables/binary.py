@@ -198,21 +198,22 @@ def _code_block(block: Array, codings: Sequence[Coding], labels: Mapping[str, li
     """Code all columns as numbers at once, then mend those that hold text or `missing_values`."""
     tests = [(0.0, 1) if coding.name in labels else _test(coding) for coding in codings]
     points, signs = np.array(tests).T
-    is_cut = np.array([coding.cut is not None for coding in codings])
-    above = points
-    if block.dtype == np.int8:
-        above = np.clip(np.ceil(points) - 1, MISSING, 127).astype(np.int8)
-        points = np.where((abs(points) < 128) & (points == np.round(points)), points, MISSING).astype(np.int8)
-    passed = block == points
-    if is_cut.any():
-        passed = np.where(is_cut, block > above if block.dtype == np.int8 else block >= above, passed)
+    small, is_cut = block.dtype == np.int8, [coding.cut is not None for coding in codings]
+    if small:
+        whole = np.where((abs(points) < 128) & (points == np.rint(points)), points, MISSING)
+        passed = block == whole.astype(np.int8)
+    else:
+        passed = block == points
+    if any(is_cut):
+        above = block > (np.ceil(points) - 1).clip(MISSING, 127).astype(np.int8) if small else block >= points
+        passed = np.where(is_cut, above, passed)
     spins: Spins = passed.view(np.int8)
     spins += spins
     spins -= 1
     if (signs < 0).any():
         spins *= signs.astype(np.int8)
-    if not block.min() > (MISSING if block.dtype == np.int8 else -np.inf):
-        spins *= block != MISSING if block.dtype == np.int8 else ~np.isnan(block)
+    if not block.min() > (MISSING if small else -np.inf):
+        spins *= block != MISSING if small else ~np.isnan(block)
     for place, coding in enumerate(codings):
         if coding.name in labels:
             meanings = [_spin(label, coding) for label in labels[coding.name]]

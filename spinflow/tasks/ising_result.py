@@ -4,7 +4,6 @@ They are plain dicts, which pydantic turns into models far faster than one const
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -42,10 +41,13 @@ def describe(network: Network, figures: NodeDiagnostics | None, names: list[str]
     return result
 
 
-def _records(columns: dict[str, Array]) -> Iterator[Record]:
+def _records(columns: dict[str, Array]) -> list[Record]:
     """One dict for each row of these columns, with None for NaN."""
-    lists = [[None if value != value else value for value in column.tolist()] for column in columns.values()]
-    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+    records: list[Record] = [{} for _ in next(iter(columns.values()))]
+    for name, column in columns.items():
+        for record, value in zip(records, column.tolist(), strict=True):
+            record[name] = value if value == value else None
+    return records
 
 
 def _edges(network: Network, names: list[str], place: dict[str, int]) -> list[Record]:
@@ -62,7 +64,7 @@ def _edges(network: Network, names: list[str], place: dict[str, int]) -> list[Re
     if network.standard_errors is not None:
         columns["standard_error"] = network.standard_errors
     order = np.lexsort([second, first])
-    return list(_records({name: column[order] for name, column in columns.items()}))
+    return _records({name: column[order] for name, column in columns.items()})
 
 
 def _nodes(network: Network, names: list[str]) -> list[Record]:
@@ -76,7 +78,7 @@ def _nodes(network: Network, names: list[str]) -> list[Record]:
         "joint_field": network.joint_fields,
         "lambda": network.lambdas,
     }
-    nodes = list(_records(columns))
+    nodes = _records(columns)
     neighbours, theta = columns["name"][own.neighbours].tolist(), own.theta.tolist()
     starts = own.starts.tolist()
     for node, start, stop in zip(nodes, starts, starts[1:], strict=False):
@@ -98,7 +100,7 @@ def _criterion(network: Network, names: list[str]) -> Record | None:
     pairs, evidence = network.search.near_misses(NEAR_MISSES)
     sources, targets = np.array(names, object)[np.array(np.divmod(pairs, len(names)))]
     misses = _records({"source": sources, "target": targets, "evidence": evidence})
-    return {"threshold": network.threshold, "near_misses": list(misses)}
+    return {"threshold": network.threshold, "near_misses": misses}
 
 
 def _worst(network: Network, figures: NodeDiagnostics, unique: bool, names: list[str]) -> Record:

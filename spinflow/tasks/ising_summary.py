@@ -1,5 +1,7 @@
 """What a network's diagnostics mean, in plain words."""
 
+from statistics import median
+
 import numpy as np
 
 from spinflow.ising.diagnostics import NodeDiagnostics
@@ -27,9 +29,9 @@ def _found(network: Network) -> str:
 
 def _detectable(figures: NodeDiagnostics, names: list[str]) -> str:
     weights = figures.detectable_weight
-    if np.isnan(weights).all():
+    if not (known := weights[~np.isnan(weights)].tolist()):
         return ""
-    typical, worst = np.nanmedian(weights), int(np.nanargmax(weights))
+    typical, worst = median(known), int(np.nanargmax(weights))
     return (
         f"This sample can detect a weight of about {typical:.2g} ({4 * typical:.2g} in 0/1 coding) at a "
         f"typical node, and {weights[worst]:.2g} at the hardest, {names[worst]!r}. "
