@@ -24,6 +24,12 @@ def best_time(work, repeats=5, patience=3.0):
     return min(seconds), outcome
 
 
+def chosen(*sections):
+    """The functions that the command line names, or else all."""
+    by_name = {section.__name__: section for section in sections}
+    return [by_name[name] for name in sys.argv[1:] or by_name]
+
+
 def thread_environment(threads):
     """The environment that holds a peer's process to this many threads."""
     return os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import laplacian
 
-from benchmarks.harness import best_time, peer_python, publish, thread_environment
+from benchmarks.harness import best_time, chosen, peer_python, publish, thread_environment
 from spinflow import threads
 from spinflow.graphs.generators import sbm
 from spinflow.heatflow.certificate import Accuracy
@@ -199,7 +199,6 @@ def large():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (clarabel, paths, large)}
     with threads.limit(1):
-        for name in sys.argv[1:] or sections:
-            sections[name]()
+        for section in chosen(clarabel, paths, large):
+            section()

@@ -1,10 +1,8 @@
 """What heat flow finds: `python -m benchmarks.heatflow_quality [simulations] [stress] [held_out]`."""
 
-import sys
-
 import numpy as np
 
-from benchmarks.harness import DATA, publish
+from benchmarks.harness import DATA, chosen, publish
 from spinflow import tables, tasks, threads
 from spinflow.heatflow.fitting import fit
 from spinflow.heatflow.inputs import Data, Settings
@@ -133,7 +131,6 @@ def held_out():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (simulations, stress, held_out)}
     with threads.limit(1):
-        for name in sys.argv[1:] or sections:
-            sections[name]()
+        for section in chosen(simulations, stress, held_out):
+            section()

@@ -5,7 +5,6 @@ python -m benchmarks.ising [fixed] [ebic] [selections]
 
 import json
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import ROOT, best_time, peer_python, publish, thread_environment
+from benchmarks.harness import ROOT, best_time, chosen, peer_python, publish, thread_environment
 from benchmarks.ising_inputs import INPUTS, lambda_for, spins_of
 from spinflow import tables, threads
 from spinflow.ising.diagnostics import diagnose
@@ -138,7 +137,6 @@ def selections(_):
 
 
 if __name__ == "__main__":
-    for section in (fixed, ebic, selections):
-        if section.__name__ in sys.argv or len(sys.argv) == 1:
-            with ExitStack() as stack, threads.limit(1):
-                section(stack)
+    for section in chosen(fixed, ebic, selections):
+        with ExitStack() as stack, threads.limit(1):
+            section(stack)

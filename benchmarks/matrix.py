@@ -13,7 +13,7 @@ import numpy as np
 from pyarrow import csv
 
 import spinflow
-from benchmarks.harness import best_time, publish, thread_environment
+from benchmarks.harness import best_time, chosen, publish, thread_environment
 from benchmarks.ising import Peer, show
 from benchmarks.ising_inputs import drawn
 from benchmarks.matrix_cases import ising_cases, regression_cases, spins_of
@@ -145,7 +145,6 @@ def extremes(folder):
 
 
 if __name__ == "__main__":
-    for section in (features, extremes):
-        if section.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                section(Path(scratch))
+    for section in chosen(features, extremes):
+        with tempfile.TemporaryDirectory() as scratch:
+            section(Path(scratch))

@@ -1,6 +1,6 @@
 """The rows of the benchmark matrix: each feature on a small and a large input, with what to hold it against.
 
-No default or constant of spinflow was chosen on these inputs.
+No default or constant of spinflow was chosen on these draws. Change `SEED` after tuning on them.
 """
 
 import json
@@ -18,6 +18,7 @@ from spinflow.graphs.generators import erdos_renyi, sbm
 from spinflow.simulation.regression import Blocks
 from spinflow.tasks.graphs import edge_list
 
+SEED = 11
 BLOCK = 10  # variables in a group
 GIBBS_SWEEPS = 100
 
@@ -35,7 +36,7 @@ class Case:
 
 
 def random_graph(p):
-    return erdos_renyi(p, 4 / p, 7).weighted(0.3, mixed=True, seed=7)
+    return erdos_renyi(p, 4 / p, SEED).weighted(0.3, mixed=True, seed=SEED)
 
 
 def spins_of(n, p):
@@ -87,7 +88,7 @@ def ising_cases(peer, large):
         "probability": 4 / p,
         "weight": 0.3,
         "signs": "mixed",
-        "seed": 7,
+        "seed": SEED,
     }
     options = {"graphs": [graph], "sample_sizes": [n], "methods": [{"selection": "theory"}], "trials": 10}
     yield case("experiment", n, p, options, fits=10, kind="experiments", table=None)
@@ -118,12 +119,12 @@ def predict_seconds(n, p):
 
 def regression_cases(large):
     n, p = (800, 400) if large else (150, 40)
-    random, sizes = np.random.default_rng(7), [BLOCK] * (p // BLOCK)
+    random, sizes = np.random.default_rng(SEED), [BLOCK] * (p // BLOCK)
     x = Blocks(sizes, [0.8] * len(sizes)).draw(n, random)
     signal = x[:, : 2 * BLOCK] @ (np.repeat([1, -1], BLOCK) * random.uniform(0.3, 0.6, 2 * BLOCK))
     y = signal + 0.5 * signal.std() * random.standard_normal(n)
     targets = {"binomial": y > 0, "poisson": random.poisson(np.exp(signal / signal.std()))}
-    graph = sbm(sizes, 0.5, 0.2 / p, 7)
+    graph = sbm(sizes, 0.5, 0.2 / p, SEED)
     edges = {"kind": "edges", "edges": [edge.model_dump() for edge in edge_list(graph)]}
     groups = {"kind": "groups", "groups": {f"g{j}": graph.names[j : j + BLOCK] for j in range(0, p, BLOCK)}}
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, feather, parquet
 
-from benchmarks.harness import best_time, publish
+from benchmarks.harness import best_time, chosen, publish
 from spinflow import tables
 from spinflow.schemas.data import SpinRequest
 from spinflow.schemas.datasets import TableSummary
@@ -124,6 +124,5 @@ def file_to_solver(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for section in beside_pyarrow, scaling, file_to_solver:
-            if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-                publish(PAGE, section.__name__, list(section(Path(scratch))))
+        for section in chosen(beside_pyarrow, scaling, file_to_solver):
+            publish(PAGE, section.__name__, list(section(Path(scratch))))

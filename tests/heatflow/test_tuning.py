@@ -117,6 +117,15 @@ def test_shortened_curves_are_the_start_of_the_full_ones_and_hold_their_best(noi
     assert short.best() == full.best()
 
 
+@pytest.mark.parametrize("family", ["gaussian", "huber"])
+@pytest.mark.parametrize("n", [30, 120])
+def test_a_large_mean_leaves_the_held_out_errors_alone(family, n):
+    x, y, _ = blocks([0.6, 0])
+    x, y, weights = x[:n, :12], y[:n], np.random.default_rng(0).uniform(0.1, 1, n)
+    plain, raised = (fit(Data(x, y + mean, weights), None, Settings(family=family)) for mean in (0, 1e6))
+    assert raised.surface.errors == pytest.approx(plain.surface.errors, rel=0.005, nan_ok=True)
+
+
 def test_a_curve_that_is_still_falling_is_not_shortened(monkeypatch):
     random, chain = np.random.default_rng(18), grid(100, 1).adjacency
     x = random.standard_normal((50, 100))
