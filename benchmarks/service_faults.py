@@ -144,20 +144,24 @@ def main():
         with Service(Path(folder) / "storm", threads=1) as service:
             calm, storm = fault_run(service, [request(number) for number in range(500)], victims)
             extra = service.http.get("/jobs").json()["total"] - len(calm) - len(storm)
-        equal = sum(
-            job["status"] == "succeeded" and job["result"] == twin["result"]
+        unequal = [
+            job
             for job, twin in zip(storm, calm, strict=True)
-        )
+            if job["status"] != "succeeded" or job["result"] != twin["result"]
+        ]
+        for job in unequal:
+            print({field: job[field] for field in ("request", "status", "restarts", "error")})
         row = {
             "jobs": len(storm),
             "kills": ", ".join(f"{count} {victim}" for victim, count in Counter(victims).items()),
             "steps run again": sum(job.get("restarts", 0) for job in storm),
+            "most for one job": max(job["restarts"] for job in storm),
             "duplicates": extra,
-            "succeeded with the undisturbed result": equal,
+            "succeeded with the undisturbed result": len(storm) - len(unequal),
         }
         publish("benchmarks/service.md", "faults", [row])
         publish("benchmarks/service.md", "recovery", recoveries(Path(folder) / "recovery"))
-    return equal != len(storm) or extra != 0
+    return bool(unequal) or extra != 0
 
 
 if __name__ == "__main__":

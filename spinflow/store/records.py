@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field
 from spinflow.schemas.jobs import DatasetEntry, JobSummary, Problem, Status
 from spinflow.store.refs import Ref
 
+SILENCES_PER_ATTEMPT = 3  # a whole worker mostly dies of causes other than the job that it holds
+
 
 class DatasetRecord(DatasetEntry):
     """A dataset whose table and summary are in its folder."""
@@ -30,6 +32,9 @@ class Step(BaseModel):
     lease_until: datetime | None = None
     share: float = 0.0
     deaths: int = 0
+    """Of its process, under a living worker."""
+    silences: int = 0
+    """Of its worker."""
 
 
 class FanOut(BaseModel):
@@ -120,35 +125,37 @@ class JobRecord(JobSummary):
     def hand_back(self, serial: int) -> None:
         """Queue a held step again."""
         if step := self.steps.pop(serial, None):
-            self._add_step(Step(shard=step.shard, deaths=step.deaths))
+            self._add_step(Step(shard=step.shard, deaths=step.deaths, silences=step.silences))
             if self.fan_out is None and not self.stored_calls:
                 self.status = "queued"
 
     def bury(self, serial: int, cause: str, now: datetime, attempts: int) -> None:
         """Queue a step again after the death of its process, unless that has happened too often."""
-        if (step := self.steps.get(serial)) is None:
-            return
-        step.deaths += 1
-        if step.deaths < attempts:
-            self.restarts += 1
-            self.hand_back(serial)
-        else:
-            detail = (
-                f"The job was given up after its process died {step.deaths} times; the last time, {cause}. "
-                "The usual reason is that the machine ran out of memory."
-            )
-            self.end("failed", now, Problem.of(500, "worker_died", detail))
+        if step := self.steps.get(serial):
+            step.deaths += 1
+            why = f"its process died {step.deaths} times; the last time, {cause}"
+            self._retry(serial, step.deaths < attempts, why, now)
 
     def bury_silent(self, now: datetime, attempts: int) -> None:
-        """Take back each step whose lease has run out."""
+        """Likewise, take back each step whose lease has run out."""
         for serial, step in list(self.steps.items()):
-            if step.lease_until and step.lease_until < now:
-                self.bury(serial, "its worker stopped answering", now, attempts)
+            if step.lease_until and step.lease_until < now and not self.ended:
+                step.silences += 1
+                why = f"its worker stopped answering {step.silences} times"
+                self._retry(serial, step.silences < SILENCES_PER_ATTEMPT * attempts, why, now)
 
     def end(self, status: Status, now: datetime, error: Problem | None = None) -> None:
         """End the job, unless it has ended. Workers drop their steps when they find them gone."""
         if not self.ended:
             self.status, self.finished_at, self.error, self.steps = status, now, error, {}
+
+    def _retry(self, serial: int, allowed: bool, why_not: str, now: datetime) -> None:
+        if allowed:
+            self.restarts += 1
+            self.hand_back(serial)
+        else:
+            detail = f"The job was given up after {why_not}. The usual reason is that memory ran out."
+            self.end("failed", now, Problem.of(500, "worker_died", detail))
 
     def _add_step(self, step: Step) -> None:
         self.last_serial += 1

@@ -44,6 +44,20 @@ def test_each_shard_counts_once_whatever_dies_or_reports_late(seed):
     assert (job.status, job.seconds, progress) == ("succeeded", sum(counts) + 3, sorted(progress))
 
 
+def test_a_job_outlasts_many_dead_workers_but_not_all():
+    job, now = JobRecord(id="0" * 32, owner="local", kind="fit", created_at=START), START
+    for _ in range(11):
+        job.claim(job.last_serial, "a worker", now, LEASE)
+        job.bury_silent(now := now + 2 * LEASE, attempts=4)
+    job.claim(job.last_serial, "a worker", now, LEASE)
+    job.bury(job.last_serial, "it was killed", now, attempts=4)
+    assert (job.status, job.restarts) == ("queued", 12)
+    job.claim(job.last_serial, "a worker", now, LEASE)
+    job.bury_silent(now + 2 * LEASE, attempts=4)
+    assert (job.status, job.error.code) == ("failed", "worker_died")
+    assert "stopped answering 12 times" in job.error.detail
+
+
 def test_records_of_format_1_still_open():
     dataset = '{"id":"d","n_rows":2,"n_columns":3,"created_at":"2030-01-01T00:00:00Z","format":1}'
     job = JobRecord.model_validate_json(
