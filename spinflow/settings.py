@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     job_memory_mb: int | None = Field(None, ge=1)
     """The memory that a job may take on one worker; by default 80% of the machine's or the container's."""
     job_attempts: int = Field(4, ge=1)
-    """A job fails when its process has died this many times at the same step, or its worker thrice as often."""
+    """A job fails when its process has died this many times at one step, or its worker thrice that."""
     lease_seconds: float = Field(10, ge=1)
     """A worker that is silent for this long is taken for dead, and its work goes to another."""
     retention_days: float | None = Field(None, gt=0)
