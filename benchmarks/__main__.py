@@ -5,7 +5,17 @@ import sys
 
 from benchmarks.harness import ROOT
 
-SPEED = ["matrix", "ising", "heatflow", "resampling", "reading", "reports", "sampler", "workers"]
+SPEED = [
+    "matrix",
+    "two_threads",
+    "ising",
+    "heatflow",
+    "resampling",
+    "reading",
+    "reports",
+    "sampler",
+    "workers",
+]
 SERVICE = ["service_load", "service_faults", "service_fuzz"]
 ACCURACY = [
     "ising_accuracy",

@@ -117,25 +117,30 @@ def predict_seconds(n, p):
     return best_time(lambda: json.dumps(((1 + np.tanh(couplings @ spins.T)) / 2).tolist()), repeats=2)[0]
 
 
-def regression_cases(large):
-    n, p = (800, 400) if large else (150, 40)
+def regression_data(n, p):
+    """Variables in correlated blocks, a target for each family, and a graph that is mostly the blocks."""
     random, sizes = np.random.default_rng(SEED), [BLOCK] * (p // BLOCK)
     x = Blocks(sizes, [0.8] * len(sizes)).draw(n, random)
     signal = x[:, : 2 * BLOCK] @ (np.repeat([1, -1], BLOCK) * random.uniform(0.3, 0.6, 2 * BLOCK))
     y = signal + 0.5 * signal.std() * random.standard_normal(n)
-    targets = {"binomial": y > 0, "poisson": random.poisson(np.exp(signal / signal.std()))}
-    graph = sbm(sizes, 0.5, 0.2 / p, SEED)
+    targets = {"gaussian": y, "binomial": y > 0, "poisson": random.poisson(np.exp(signal / signal.std()))}
+    return x, targets, sbm(sizes, 0.5, 0.2 / p, SEED)
+
+
+def regression_cases(large):
+    n, p = (800, 400) if large else (150, 40)
+    x, targets, graph = regression_data(n, p)
     edges = {"kind": "edges", "edges": [edge.model_dump() for edge in edge_list(graph)]}
     groups = {"kind": "groups", "groups": {f"g{j}": graph.names[j : j + BLOCK] for j in range(0, p, BLOCK)}}
 
     @cache
     def adelie_seconds(size, family):
-        problem = {"x": x, "y": targets.get(family, y), "size": size, "family": family}
+        problem = {"x": x, "y": targets[family], "size": size, "family": family}
         return ask_peers([problem, problem])[1]["seconds"]  # the warm run
 
     def case(feature, **options):
         family = options["family"] if options.get("family") in targets else "gaussian"  # adelie has no Huber
-        table = tables.from_array(np.column_stack([x, targets.get(family, y)]), [*graph.names, "y"])
+        table = tables.from_array(np.column_stack([x, targets[family]]), [*graph.names, "y"])
         grouped = options.get("model") != "lasso"
         baseline = f"adelie, tuned {family} {'group ' * grouped}lasso"
         seconds = partial(adelie_seconds, BLOCK if grouped else 1, family)

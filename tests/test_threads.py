@@ -11,11 +11,32 @@ def test_items_run_side_by_side_and_return_in_order():
 
     def work(item):
         meeting.wait()
-        return item, threads.budget()
+        return item
 
     with threads.limit(2):
-        assert threads.map(work, range(4), shares.append) == [(item, 1) for item in range(4)]
+        assert threads.map(work, range(4), shares.append) == [0, 1, 2, 3]
     assert shares == [0.25, 0.5, 0.75, 1]
+
+
+def test_a_thread_that_has_run_out_helps_with_nested_items():
+    meeting = threading.Barrier(2, timeout=10)
+    with threads.limit(2):
+        met = threads.map(lambda count: threads.map(lambda _: meeting.wait(), range(count)), [2, 0])
+    assert sorted(met[0]) == [0, 1]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_nested_work_stays_within_the_budget(count):
+    used = set()
+
+    def total(depth):
+        used.add(threading.get_ident())
+        with threads.limit():
+            return sum(threads.map(total, [depth - 1] * 4)) if depth else 1
+
+    with threads.limit(count):
+        assert threads.map(total, [4] * 3) == [4**4] * 3
+    assert len(used) <= count
 
 
 def test_a_failure_ends_the_work_before_it_is_raised():

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from spinflow import threads
 from spinflow.arrays import Array, Floats, Ints
 from spinflow.heatflow.design import Design
 from spinflow.heatflow.folds import error_sums, mean_errors
@@ -81,11 +82,10 @@ class Refitter:
 
     def score(self, held_out: Design, candidates: Candidates, progress: Progress) -> dict[str, Array]:
         """The held-out rows' `error_sums` under each candidate, and whether all their refits converged."""
-        refits: dict[tuple[int, float], Refit] = {}
         keys = [(int((self.heat > cut).sum()), relaxation) for cut, relaxation in candidates]
-        for key, (cut, relaxation) in zip(keys, candidates, strict=True):
-            if key not in refits:
-                refits[key] = self.refit(cut, relaxation, CUT_TOLERANCE, progress)
+        distinct = dict(zip(keys, candidates, strict=True))
+        found = threads.map(lambda each: self.refit(*each, CUT_TOLERANCE, progress), [*distinct.values()])
+        refits = dict(zip(distinct, found, strict=True))
         betas, gammas, converged = map(np.array, zip(*(refits[key] for key in keys), strict=True))
         errors = self._loss.score(held_out.y, held_out.predictor(betas, gammas))
         return {"sums": error_sums(errors, held_out.weights), "converged": converged}

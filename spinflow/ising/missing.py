@@ -5,10 +5,12 @@ Nielsen, "The stochastic EM algorithm: estimation and asymptotic results" (2000)
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
+from spinflow import threads
 from spinflow.arrays import Bools, Floats, Ints, Spins
 from spinflow.ising.fitted_graph import RIDGE
 from spinflow.ising.network import Network
@@ -22,6 +24,7 @@ SWEEPS = 5  # Gibbs passes over the missing cells in each round
 EXTRA_CELLS = 50_000_000  # the most that copies of counted rows may add
 SCARCE = 0.5  # a pair observed together in less than this share of its rows needs a start of its own...
 CLEAR = 10.0  # ...which it gets if its score statistic is this large
+CELLS_AT_ONCE = 20_000  # missing ones, for one thread
 CHUNK = 4096  # rows
 
 
@@ -42,6 +45,10 @@ def _sweep(
         for entry in range(starts[node], starts[node + 1]):
             local += couplings[entry] * spins[row, neighbours[entry]]
         spins[row, node] = 1 if draws[index] * (1 + math.exp(-2 * local)) < 1 else -1
+
+
+def _sweep_block(spins: Spins, model: tuple[Ints, Ints, Floats, Floats], block: tuple[Ints, Floats]) -> None:
+    _sweep(spins, block[0], *model, block[1])
 
 
 def unfold(spins: Spins, weights: Floats, folds: Ints | None) -> tuple[Ints, Floats]:
@@ -67,6 +74,9 @@ def impute(
     cells, seen = np.flatnonzero(~observed), np.einsum("i,ij->j", weights, observed)
     means = np.einsum("i,ij->j", weights, filled) / np.where(seen > 0, seen, 1)
     filled.flat[cells] = np.where(random.uniform(-1, 1, len(cells)) < means[cells % len(means)], 1, -1)
+    # Blocks of whole rows, which do not depend on each other.
+    ends = cells.searchsorted(cells[CELLS_AT_ONCE::CELLS_AT_ONCE] // len(means) * len(means))
+    blocks = np.split(cells, ends)
     for round_ in range(ROUNDS):
         network = estimate(filled)
         couplings, fields = network.couplings, network.joint_fields
@@ -74,7 +84,8 @@ def impute(
             couplings, fields = _with_scarce_pairs(network, filled, observed, weights)
         graph = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int64), couplings.data
         for _ in range(SWEEPS):
-            _sweep(filled, cells, *graph, fields, random.random(len(cells)))
+            draws = np.split(random.random(len(cells)), ends)
+            threads.map(partial(_sweep_block, filled, (*graph, fields)), [*zip(blocks, draws, strict=True)])
         progress((round_ + 1) / ROUNDS)
     return np.asarray(filled * signs)
 
