@@ -134,3 +134,11 @@ def test_threads_change_nothing(selection):
         with threads.limit(count):
             fits.append(fit(spins, None, Settings(selection)).coefficients.toarray())
     np.testing.assert_array_equal(*fits)
+
+
+def test_missing_cells_get_the_same_draws_in_any_blocks(monkeypatch):
+    spins = grid_data(5, 500)[0] * (np.random.default_rng(0).random((500, 25)) > 0.2)
+    whole = fit(spins).coefficients.toarray()
+    monkeypatch.setattr("spinflow.ising.missing.CELLS_AT_ONCE", 97)
+    with threads.limit(3):
+        np.testing.assert_array_equal(fit(spins).coefficients.toarray(), whole)
