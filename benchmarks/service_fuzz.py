@@ -45,7 +45,7 @@ def main():
         "jobs that met an internal error": sum("job" in event for event in crashes),
     }
     publish("benchmarks/service.md", "fuzz", [row])
-    return outcome.returncode
+    return outcome.returncode or bool(crashes)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,8 @@ def _smallest_eigenvalue(hessian: Floats, fields: bool) -> float:
     k = len(hessian) - 1
     if k == 0:
         return np.nan
+    if not hessian[0, 0] > 0:  # the node is certain in every row, or its odds are past the range of floats
+        return 0.0
     schur = np.empty((k, k))
     for a in range(k):
         for b in range(k):
