@@ -74,7 +74,9 @@ def text_widths(texts: Sequence[str]) -> Floats:
     font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     font.set_size(100, 72)
     advance = {
-        letter: 1.0 if east_asian_width(letter) in "WF" else font.load_char(ord(letter)).horiAdvance / 6400
+        letter: 1.0
+        if east_asian_width(letter) in "WF" or not font.get_char_index(ord(letter))
+        else font.load_char(ord(letter)).horiAdvance / 6400
         for letter in set("".join(texts))
     }
     return np.array([sum(map(advance.__getitem__, text)) for text in texts])
